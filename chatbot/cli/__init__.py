@@ -1,0 +1,90 @@
+"""Arguments in, exit code out. Nothing heavy is imported until a command needs it."""
+
+import atexit
+import gc
+import io
+import logging
+import os
+import sys
+from contextlib import suppress
+
+import click
+
+from chatbot.cli import approvals, doctor, graph, library, stages, threads
+from chatbot.cli.context import Context
+from chatbot.errors import ChatbotError, Paused
+
+SECTIONS: dict[str, list[click.Command]] = {
+    "Part 1: state, a model, history": [stages.gcd, stages.basic, stages.history],
+    "Part 2: tools": [stages.search],
+    "Part 3: documents and memory": [stages.rag, stages.memory],
+    "Part 4: a workflow": [stages.research],
+    "All together": [stages.chat],
+    "Extras": [stages.support, stages.patterns],
+    "Other commands": [
+        graph.graph,
+        threads.threads,
+        library.docs,
+        library.facts,
+        approvals.approvals,
+        doctor.doctor,
+        doctor.completion,
+    ],
+}
+
+
+class ByPart(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:<10}", c.get_short_help_str(66)) for c in commands])
+
+
+@click.group(
+    "chatbot",
+    cls=ByPart,
+    commands=[command for commands in SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="chatbot")
+def cli() -> None:
+    """A terminal chatbot on LangGraph. To learn, take the stages in order; to chat, run `chat`."""
+
+
+def main() -> None:
+    gc.disable()  # until the imports are done: see `background.start_collecting`
+    logging.getLogger().addHandler(logging.NullHandler())  # libraries' logs would garble the screen
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="replace")
+    context = Context()
+    code = _run(context)
+    context.close()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)  # taking thousands of modules apart would cost a third of a second
+
+
+def _run(context: Context) -> int:
+    try:
+        code = cli.main(prog_name="chatbot", obj=context, standalone_mode=False)
+        return code if isinstance(code, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except SystemExit as error:  # click's answer to a closed pipe, and to shell completion
+        return error.code if isinstance(error.code, int) else 0
+    except Paused as error:
+        context.screen.note(str(error), "0")
+        return error.exit_code
+    except ChatbotError as error:
+        context.screen.error(str(error))
+        return error.exit_code
+    except OSError as error:
+        context.screen.error(str(error))
+        return 1

@@ -1,0 +1,98 @@
+"""`chatbot approvals`."""
+
+from typing import Any
+
+import click
+
+from chatbot.cli import options as shared
+from chatbot.cli.context import Context
+from chatbot.errors import ChatbotError
+
+ID_SHOWN = 8
+decision_options = shared.together(
+    shared.thread_name,
+    click.option("--reason", default="", help="Why; the model is told."),
+    click.option(
+        "--only", metavar="ID", help="Decide this request alone, not all of the thread's."
+    ),
+    shared.database,
+    click.pass_obj,
+)
+
+
+@click.group()
+def approvals() -> None:
+    """Runs that wait for your decision."""
+
+
+@approvals.command("list")
+@shared.together(shared.as_json, shared.database)
+@click.pass_obj
+def list_approvals(context: Context, as_json: bool, database: str | None) -> None:
+    """List what is waiting."""
+    from chatbot.terminal.approvals import describe
+
+    waiting = [
+        (t, request) for t in context.threads(database).paused() for request in t.paused["requests"]
+    ]
+    if as_json:
+        rows = [
+            {
+                "thread": t.name,
+                "stage": t.stage,
+                "id": r["id"][:ID_SHOWN],
+                "action": r["action"],
+                "details": r["details"],
+            }
+            for t, r in waiting
+        ]
+        return context.screen.json(rows)
+    for thread, request in waiting:
+        context.screen.out(f"{thread.name} ({request['id'][:ID_SHOWN]}): {describe(request)}")
+    return None if waiting else context.screen.note("Nothing is waiting.")
+
+
+@approvals.command()
+@decision_options
+def approve(context: Context, /, **given: Any) -> None:
+    """Approve, and let the run go on."""
+    _decide(context, True, **given)
+
+
+@approvals.command()
+@decision_options
+def reject(context: Context, /, **given: Any) -> None:
+    """Reject, and let the run go on."""
+    _decide(context, False, **given)
+
+
+def _decide(
+    context: Context, approved: bool, name: str, reason: str, only: str | None, database: str | None
+) -> None:
+    from chatbot.settings import Options
+    from chatbot.terminal.approvals import describe
+    from chatbot.terminal.conversation import Conversation
+    from chatbot.terminal.research import research
+
+    threads = context.threads(database)
+    thread = threads.get(name)
+    seen = thread.pending
+    session = context.session(
+        Options(**thread.paused.get("options", {}) | {"model": None}), threads
+    )
+    requests = [r for r in thread.paused.get("requests", []) if r["id"].startswith(only or "")]
+    decisions = {request["id"]: {"approved": approved, "reason": reason} for request in requests}
+
+    async def work() -> None:
+        if requests:
+            session.hold(thread, thread.stage)
+        if not requests or thread.pending != seen:
+            raise ChatbotError(f"Nothing like that waits in {name}; it may be decided already.")
+        for request in requests:
+            context.screen.note(f"{'Approved' if approved else 'Rejected'}: {describe(request)}")
+        if thread.stage.startswith("research"):
+            await research(session, None, decisions)
+        else:
+            await Conversation(session).go_on(decisions)
+
+    context.run(work, session)

@@ -1,0 +1,105 @@
+"""What every command may need, each made when it is first asked for."""
+
+from collections.abc import Callable, Coroutine
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from chatbot.errors import UsageError
+
+if TYPE_CHECKING:
+    from chatbot.settings import Options, Settings
+    from chatbot.storage.database import Database
+    from chatbot.storage.index import Index
+    from chatbot.storage.threads import Threads
+    from chatbot.terminal.screen import Screen
+    from chatbot.terminal.session import Session
+
+T = TypeVar("T")
+
+
+class Context:
+    def __init__(self) -> None:
+        self._databases: list[Database] = []
+
+    @cached_property
+    def screen(self) -> "Screen":
+        from chatbot.terminal.screen import Screen
+
+        return Screen()
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from chatbot.settings import Settings
+
+        settings = Settings(self.screen.once)
+        self.screen.redact = settings.redact
+        return settings
+
+    @cached_property
+    def home(self) -> "Database":
+        from chatbot.storage.database import Database
+
+        self._databases.append(Database(self.settings.database_file))
+        return self._databases[-1]
+
+    @cached_property
+    def index(self) -> "Index":
+        from chatbot.background import start_collecting
+        from chatbot.models.embeddings import Embedder
+        from chatbot.storage.index import Index
+
+        self.settings.export()
+        start_collecting()
+        return Index(self.home, Embedder(self.settings, self.screen.step), self.screen.note)
+
+    def threads(self, url: str | None = None) -> "Threads":
+        """The user's own threads, or those of a shop's PostgreSQL database."""
+        from chatbot.storage.threads import Threads
+
+        home = self.home
+        if url is None:
+            return Threads(home)
+        if not url.startswith(("postgresql://", "postgres://")):
+            raise UsageError("--database takes a postgresql:// URL.")
+        try:
+            from chatbot.storage.postgres import Postgres
+        except ImportError as error:
+            raise UsageError(
+                "PostgreSQL needs an extra: run `uv sync --extra postgres`."
+            ) from error
+        self._databases.append(Postgres(url))
+        return Threads(self._databases[-1])
+
+    def session(self, options: "Options", threads: "Threads", **more: bool) -> "Session":
+        from chatbot.terminal.session import Session
+
+        return Session(self.settings, self.screen, self.home, threads, options, **more)
+
+    def run(
+        self, work: Callable[[], Coroutine[Any, Any, T]], session: "Session | None" = None
+    ) -> T:
+        """Run the asynchronous part of a command, and then release its session."""
+        import asyncio
+        import sys
+
+        from chatbot.terminal.keyboard import Interrupted, interruptible
+
+        # psycopg cannot use Windows' default loop, which MCP's subprocesses need.
+        postgres = sys.platform == "win32" and "psycopg" in sys.modules
+        loop = asyncio.SelectorEventLoop() if postgres else asyncio.new_event_loop()
+        loop.set_exception_handler(lambda *_: None)  # tasks that Ctrl-C has abandoned
+        try:
+            return loop.run_until_complete(interruptible(work()))
+        except Interrupted:
+            raise click.Abort from None
+        finally:
+            if session:
+                loop.run_until_complete(session.close())
+
+    def close(self) -> None:
+        if "screen" in vars(self):
+            self.screen.close()
+        for database in self._databases:
+            database.close()

@@ -1,0 +1,79 @@
+"""Commands about the installation: `doctor` and `completion`."""
+
+import click
+
+from chatbot.cli import options as shared
+from chatbot.cli.context import Context
+from chatbot.errors import ChatbotError
+
+
+@click.command()
+@shared.model
+@click.pass_obj
+def doctor(context: Context, model: str | None) -> int:
+    """Show the settings in force; check model, search and database."""
+    from chatbot.models.choice import choose
+    from chatbot.nodes.services import Services
+    from chatbot.settings import NAMES, Options
+    from chatbot.terminal import listings
+    from chatbot.tools.engines import Engine
+
+    settings, screen = context.settings, context.screen
+    settings.export()
+    rows = [
+        (
+            name,
+            "****" if name.endswith("_KEY") else settings.redact(value),
+            f"from {settings.origin(name)}",
+        )
+        if (value := settings.get(name))
+        else (name, "not set", "")
+        for name in NAMES
+    ]
+    listings.table(screen, rows, "")
+    screen.out(
+        f"\nsettings: {settings.config_folder / '.env'}\nmodel files: {settings.cache_folder}\n"
+    )
+
+    async def check_model() -> str:
+        choice = choose(settings, model)
+        if choice.provider == "local" and not choice.model_file(settings).exists():
+            return f"{choice.name} will be downloaded with the first message"
+        await Services(settings, Options(), choice).model.ask("Reply with the word OK.", longest=4)
+        return f"{choice.name} on {choice.place} answers"
+
+    async def check_search() -> str:
+        engine = Engine(settings)
+        return f"{engine.name} gives {len(await engine.search('LangGraph'))} results"
+
+    async def check_database() -> str:
+        if (verdict := context.home.value("PRAGMA quick_check")) != "ok":
+            raise ChatbotError(f"{context.home.name} is damaged: {verdict}")
+        return context.home.name
+
+    async def check_all() -> int:
+        failed = False
+        for name, check in (
+            ("database", check_database),
+            ("model", check_model),
+            ("search", check_search),
+        ):
+            try:
+                with screen.busy(f"checking the {name}"):
+                    screen.out(f"ok      {name}: {await check()}")
+            except ChatbotError as error:
+                screen.out(f"FAILED  {name}: {error}")
+                failed = True
+        return int(failed)
+
+    return context.run(check_all)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete these commands."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(ctx.find_root().command, {}, "chatbot", "_CHATBOT_COMPLETE", f"{shell}_source")

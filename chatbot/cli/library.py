@@ -1,0 +1,156 @@
+"""`chatbot docs` and `chatbot facts`."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from chatbot.cli import options as shared
+from chatbot.cli.context import Context
+from chatbot.errors import UsageError
+
+if TYPE_CHECKING:
+    from chatbot.storage.facts import Facts
+    from chatbot.storage.index import Hit
+    from chatbot.storage.library import Library
+
+query_options = shared.together(
+    click.argument("query", nargs=-1),
+    shared.count("-k", default=10, show_default=True, help="How many hits."),
+    shared.as_json,
+)
+
+
+def answer_queries(
+    context: Context,
+    query: tuple[str, ...],
+    search: Callable[[str], "list[Hit]"],
+    as_json: bool,
+    position_key: str | None = None,
+) -> None:
+    """For the query given, or else for each piped line."""
+    from chatbot.terminal.keyboard import read_line
+    from chatbot.text import one_line, storable
+
+    if not query and sys.stdin.isatty():
+        raise UsageError("Give a query, or pipe in one a line.")
+    screen = context.screen
+    for text in [storable(" ".join(query))] if query else iter(read_line, None):
+        hits = search(text)
+        if as_json:
+            rows = [
+                {"source": hit.source, "text": hit.text, "score": hit.score}
+                | (
+                    {position_key: hit.position, "role": hit.place}
+                    if position_key
+                    else {"place": hit.place}
+                )
+                for hit in hits
+            ]
+            screen.json({"query": text, "hits": rows})
+        elif hits:
+            screen.out(
+                "\n".join(f"{h.citation} ({h.score:.2f})\n  {one_line(h.text, 240)}" for h in hits)
+            )
+        else:
+            screen.note(f"Nothing was found for {text!r}.")
+
+
+def _library(context: Context) -> "Library":
+    from chatbot.storage.library import Library
+
+    return Library(context.index, context.settings)
+
+
+def _facts(context: Context) -> "Facts":
+    from chatbot.storage.facts import Facts
+
+    return Facts(context.home)
+
+
+@click.group()
+def docs() -> None:
+    """The document library that `rag` and `chat` answer from."""
+
+
+@docs.command("add")
+@click.argument("sources", nargs=-1, required=True, type=click.Path())
+@click.pass_obj
+def add_documents(context: Context, sources: tuple[str, ...]) -> int:
+    """Add or update files, folders and URLs."""
+    counts = _library(context).add(sources, context.screen.progress)
+    outcomes = ("added", "updated", "unchanged", "removed", "skipped")
+    context.screen.out(", ".join(f"{counts[outcome]} {outcome}" for outcome in outcomes))
+    return int(0 < counts["skipped"] == counts.total())
+
+
+@docs.command("list")
+@shared.as_json
+@click.pass_obj
+def list_documents(context: Context, as_json: bool) -> None:
+    """List the documents, each with its number of passages."""
+    from chatbot.terminal import listings
+
+    found = _library(context).documents()
+    if as_json:
+        context.screen.json([{"source": source, "passages": count} for source, count in found])
+    else:
+        listings.table(
+            context.screen, found, "The library is empty. Fill it with `chatbot docs add`."
+        )
+
+
+@docs.command()
+@query_options
+@click.pass_obj
+def search(context: Context, query: tuple[str, ...], k: int, as_json: bool) -> None:
+    """Find passages by their words and their meaning."""
+    library = _library(context)
+    answer_queries(
+        context, query, lambda text: library.search(text, k, context.screen.progress), as_json
+    )
+
+
+@docs.command()
+@click.argument("sources", nargs=-1, required=True, type=click.Path())
+@click.pass_obj
+def remove(context: Context, sources: tuple[str, ...]) -> None:
+    """Take files, folders or URLs out of the library."""
+    context.screen.out(f"{sum(map(_library(context).remove, sources))} removed")
+
+
+@click.group()
+def facts() -> None:
+    """What is remembered about you."""
+
+
+@facts.command("list")
+@shared.as_json
+@click.pass_obj
+def list_facts(context: Context, as_json: bool) -> None:
+    """List the facts."""
+    from chatbot.terminal import listings
+
+    found = _facts(context).all()
+    if as_json:
+        context.screen.json([vars(fact) for fact in found])
+    else:
+        listings.facts(context.screen, found)
+
+
+@facts.command("add")
+@click.argument("fact", nargs=-1, required=True)
+@click.pass_obj
+def add_fact(context: Context, fact: tuple[str, ...]) -> None:
+    """Remember a fact, such as "I am vegetarian"."""
+    context.screen.out(_facts(context).add(" ".join(fact)))
+
+
+@facts.command()
+@click.argument("fact", nargs=-1, required=True)
+@click.pass_obj
+def forget(context: Context, fact: tuple[str, ...]) -> None:
+    """Forget a fact, given by its number or its words."""
+    known = _facts(context)
+    context.screen.out(known.forget(known.match(" ".join(fact))))

@@ -1,0 +1,107 @@
+"""The options that several commands share."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click import IntRange, option
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def flag(*names: str, help: str) -> Callable[[F], F]:
+    return option(*names, is_flag=True, help=help)
+
+
+def count(*names: str, least: int = 1, help: str, **more: Any) -> Callable[[F], F]:
+    return option(*names, type=IntRange(least, 10**12), metavar="N", help=help, cls=Plain, **more)
+
+
+class Plain(click.Option):
+    """Keeps a number's range out of the help."""
+
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        return {key: value for key, value in super().get_help_extra(ctx).items() if key != "range"}
+
+
+def thread_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from chatbot.cli.context import Context
+
+    return [t.name for t in Context().threads().recent(500) if t.name.startswith(start)]
+
+
+def writable(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    """Found out before the work is done, not after."""
+    if path is not None and (
+        os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or ".")
+    ):
+        raise click.BadParameter(f"{path} is a folder, or its folder does not exist.")
+    return path and os.path.abspath(path)
+
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+as_json = flag("--json", "as_json", help="Print JSON.")
+trace = flag("--trace", help="Show each node as it runs, and what it changed.")
+model = option(
+    "-m",
+    "--model",
+    help="openai:NAME, anthropic:NAME, ollama:NAME, local, local:REPO or local:FILE.gguf.",
+)
+database = option("--database", metavar="URL", help="Keep runs and orders in PostgreSQL.")
+thread_name = click.argument("name", shell_complete=thread_names)
+no_web = flag("--no-web", help="Offer no web tools.")
+run = together(
+    model,
+    count("--budget", help="Tokens that the run may spend."),
+    as_json,
+    flag("-u", "--usage", help="Print the tokens used."),
+    trace,
+)
+confirming = together(
+    flag("--confirm-tools", help="Pause before every tool call."),
+    flag("-y", "--yes", help="Approve tool calls in advance (never refunds)."),
+)
+saved = together(
+    option(
+        "--thread",
+        metavar="NAME",
+        shell_complete=thread_names,
+        help="Open or create a named thread.",
+    ),
+    flag("-c", "--continue", "latest", help="Go on with the latest thread."),
+)
+conversation = together(
+    click.argument("prompt", nargs=-1),
+    run,
+    option("-s", "--system", help="The system prompt."),
+    option(
+        "-f",
+        "--file",
+        "files",
+        multiple=True,
+        metavar="PATH",
+        help="Attach a file, an image or a URL; may repeat.",
+    ),
+    option("--schema", type=EXISTING_FILE, help="Make the answer fit a JSON schema."),
+    count("--max-turns", least=0, help="End after so many turns; 0 means never."),
+    count("--context", help="Tokens of history sent to the model."),
+    flag("--no-stdin", help="Leave piped input unread."),
+)
+tools = together(
+    count("--max-steps", least=0, default=8, show_default=True, help="Tool rounds in one turn."),
+    no_web,
+    flag("--no-tools", help="Offer no tools."),
+    confirming,
+)
+no_save = flag("--no-save", help="Store and recall no threads or facts.")

@@ -1,0 +1,30 @@
+"""The errors that a user is meant to read: what happened, and what to do."""
+
+
+class ChatbotError(Exception):
+    """Something failed. The message is one or two plain sentences."""
+
+    exit_code = 1
+
+
+class UsageError(ChatbotError):
+    """The command was called wrongly."""
+
+    exit_code = 2
+
+
+class Paused(ChatbotError):
+    """A run waits for an approval that nobody could be asked for."""
+
+    exit_code = 3
+
+
+class TooLong(ChatbotError):
+    """The model's server refused a request as longer than its context."""
+
+
+def cause(error: BaseException) -> str:
+    """One line that says why, also for errors that come in groups or have no message."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return " ".join(str(error).split())[:500] or type(error).__name__

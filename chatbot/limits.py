@@ -1,0 +1,18 @@
+"""The largest inputs that are accepted. docs/limits.md lists them for users."""
+
+from chatbot.errors import ChatbotError
+
+MB = 1_000_000
+MESSAGE_BYTES = 8 * MB
+IMAGE_BYTES = 20 * MB
+FILE_BYTES = 100 * MB
+TEXT_BYTES = 20 * MB
+PAGE_BYTES = 10 * MB
+IMPORT_BYTES = 100 * MB
+PAGE_SECONDS = 20
+SEARCH_SECONDS = 15
+
+
+def check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise ChatbotError(f"{what} is larger than the limit of {limit // MB} MB.")

@@ -1,0 +1,115 @@
+"""Which model a run uses and where it runs. Imports nothing heavy: the opening line needs it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chatbot.errors import UsageError
+from chatbot.settings import Settings, host
+from chatbot.text import is_nearby
+
+EMBEDDED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+ON_THIS_COMPUTER = "local"
+
+
+@dataclass(frozen=True)
+class Provider:
+    address: str
+    default_host: str
+    key: str | None = None
+    default_model: str | None = None
+
+
+PROVIDERS = {
+    "openai": Provider("OPENAI_BASE_URL", "api.openai.com", "OPENAI_API_KEY", "gpt-6-luna"),
+    "anthropic": Provider(
+        "ANTHROPIC_BASE_URL", "api.anthropic.com", "ANTHROPIC_API_KEY", "claude-haiku-5-5"
+    ),
+    "ollama": Provider("OLLAMA_HOST", "localhost:11434"),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    provider: str
+    model: str
+    endpoint: str | None = None
+    key: str | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def place(self) -> str:
+        if self.provider == "local":
+            return "this computer"
+        if self.endpoint:
+            return host(self.endpoint)
+        known = PROVIDERS.get(self.provider)
+        return known.default_host if known else f"{self.provider}'s service"
+
+    @property
+    def audience(self) -> str:
+        """Who else may be shown what this model was told: '' is any model, see `storage.recall`."""
+        if self.provider == "local":
+            return ON_THIS_COMPUTER
+        if not is_nearby(f"//{self.place}"):
+            return ""
+        is_ollama = self.provider == "ollama" and not self.model.endswith("cloud")
+        return ON_THIS_COMPUTER if is_ollama else self.place
+
+    def model_file(self, settings: Settings) -> Path:
+        """Where an embedded model's GGUF file is, or will be once it is downloaded."""
+        if self.model.lower().endswith(".gguf"):
+            return Path(self.model)
+        return settings.cache_folder / "models" / f"{self.model.replace('/', '--')}.gguf"
+
+
+def choose(settings: Settings, name: str | None = None) -> Choice:
+    provider, model = _split(settings, name or settings.get("CHATBOT_MODEL") or _default(settings))
+    if provider == "local":
+        return Choice(provider, _local_model(model or EMBEDDED))
+    known = PROVIDERS.get(provider)
+    if not (model := model or (known and known.default_model) or ""):
+        raise UsageError(f"Name the model too, as in {provider}:NAME.")
+    if not known:
+        return Choice(provider, model)
+    endpoint = settings.address(known.address)
+    key = settings.key(known.key, known.address) if known.key else None
+    return Choice(provider, model, endpoint, key)
+
+
+def restore(settings: Settings, name: str, endpoint: str | None) -> Choice:
+    """A thread's own model. Today's key belongs to today's endpoint and goes nowhere else."""
+    today = choose(settings, name)
+    return today if today.endpoint == endpoint else Choice(today.provider, today.model, endpoint)
+
+
+def _default(settings: Settings) -> str:
+    for setting in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL"):
+        if settings.get(setting):
+            return setting.partition("_")[0].lower()
+    return "local"
+
+
+def _split(settings: Settings, name: str) -> tuple[str, str]:
+    provider, colon, model = name.strip().partition(":")
+    if colon or provider.lower() in (*PROVIDERS, "local"):
+        return provider.lower(), model
+    if name.lower().endswith(".gguf"):
+        return "local", name
+    if name.startswith("claude"):
+        return "anthropic", name
+    if name.startswith(("gpt-", "o1", "o3", "o4")) or settings.get("OPENAI_BASE_URL"):
+        return "openai", name
+    raise UsageError(
+        f"Which provider serves {name!r}? Write openai:NAME, anthropic:NAME, ollama:NAME or local."
+    )
+
+
+def _local_model(model: str) -> str:
+    if not model.lower().endswith(".gguf"):
+        return model
+    if not (path := Path(model).expanduser().absolute()).is_file():
+        raise UsageError(f"There is no model file {path}.")
+    return str(path)

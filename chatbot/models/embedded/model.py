@@ -1,0 +1,172 @@
+"""The embedded model, with the tool calls that the graphs expect of every model."""
+
+import json
+import threading
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any
+
+import httpx
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import (
+    AIMessageChunk,
+    BaseMessage,
+    HumanMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
+
+from chatbot.background import in_thread
+from chatbot.errors import ChatbotError
+from chatbot.events import report
+from chatbot.models.choice import Choice
+from chatbot.models.embedded import prompt
+from chatbot.models.embedded.router import Router, find_arguments
+from chatbot.models.embedded.server import ANSWER_SLOT, Server
+from chatbot.models.embeddings import Embedder
+from chatbot.models.model import Model
+from chatbot.settings import Settings
+from chatbot.text import is_follow_up
+
+LONGEST_ANSWER = 1_024
+SURE = 0.8
+
+
+class EmbeddedModel(Model):
+    small = True
+    _first: "EmbeddedModel"
+
+    def __init__(self, choice: Choice, settings: Settings, embedder: Embedder) -> None:
+        super().__init__(choice, settings)
+        self.embedder = embedder
+        self.patience = None  # reading a long prompt on a CPU may take minutes
+        self._preparing = threading.Lock()
+        self._restored = ""
+
+    async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> None:
+        await self.llm()
+        await in_thread(self._prepare, tools)
+        turns = [*prompt.plain(messages), {"role": "user", "content": "\0"}]
+        beginning = (await in_thread(self.server.format, turns)).rpartition("\0")[0]
+        await self.server.read_until_cancelled(beginning, ANSWER_SLOT)
+
+    def close(self) -> None:
+        """Reading a long thread again takes half a minute; restoring its cache, a second."""
+        if self.thread_id and self._restored == self.thread_id and sum(self.spent.values()):
+            self.server.save(ANSWER_SLOT, self._thread_cache, keep=1)
+
+    async def agrees(self, question: str) -> bool:
+        """A small model says yes to nearly anything, so it counts only when it is sure."""
+        await self.llm()
+        turns = prompt.plain([HumanMessage(question)])
+        text = await in_thread(self.server.format, turns)
+        chances = await in_thread(self.server.next_word, text, ANSWER_SLOT)
+        yes, no = chances.get("yes", 0), chances.get("no", 0)
+        return yes > SURE * (yes + no)
+
+    @property
+    def router(self) -> Router:
+        return self._first._router
+
+    @property
+    def server(self) -> Server:
+        return self.router.server
+
+    @property
+    def _thread_cache(self) -> str:
+        return f"thread-{self.thread_id}-{self.router.model_id}"
+
+    def _load(self) -> BaseChatModel:
+        file = self.choice.model_file(self.settings)
+        if not file.exists():
+            from chatbot.models.embedded.files import fetch
+
+            fetch(self.choice.model, file, lambda text: setattr(self, "progress", text))
+        self.progress = "loading the model"
+        model_id = f"{file.stat().st_size:x}{file.stat().st_mtime_ns:x}"
+        self._router = Router(Server(file, self.settings.prompt_caches), self.embedder, model_id)
+        temperature = self.settings.number("CHATBOT_TEMPERATURE")
+        return ChatOpenAI(
+            model=self.choice.model,
+            base_url=f"{self.server.url}/v1",
+            api_key=SecretStr(self.server.key),
+            http_async_client=httpx.AsyncClient(trust_env=False, timeout=None),  # never a proxy
+            temperature=0.2 if temperature is None else temperature,
+            max_completion_tokens=LONGEST_ANSWER,
+            extra_body={"id_slot": ANSWER_SLOT, "repeat_penalty": 1.05},
+            profile={"max_input_tokens": self.server.context, "image_inputs": False},
+            use_responses_api=False,
+            stream_usage=True,
+            stream_chunk_timeout=None,
+            max_retries=0,
+        )
+
+    def _prepare(self, tools: Sequence[BaseTool]) -> None:
+        with self._preparing:
+            if tools and not self.server.calls_tools:
+                self.router.prepare(tools)
+            if self.thread_id and self._restored != self.thread_id:
+                self._restored = self.thread_id
+                self.server.restore(ANSWER_SLOT, self._thread_cache)
+
+    async def _stream(
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[BaseTool],
+        show: bool,
+        arguments: dict[str, Any],
+    ) -> AsyncGenerator[AIMessageChunk]:
+        await in_thread(self._prepare, tools)
+        if not self.server.calls_tools:
+            if chunk := await self._instead_of_answer(messages, tools):
+                yield chunk
+                return
+            quiet = {tool.name for tool in tools if (tool.metadata or {}).get("quiet")}
+            results = [result for result in _results(messages) if result.name not in quiet]
+            if results:
+                report("waiting", "reading the results")
+            turns = await in_thread(prompt.for_answer, messages, results, self.embedder)
+            messages, tools = convert_to_messages(turns), ()
+        async for chunk in super()._stream(messages, tools, show, arguments):
+            yield chunk
+
+    async def _instead_of_answer(
+        self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]
+    ) -> AIMessageChunk | None:
+        """A tool call, or a result that the model could only garble."""
+        if results := _results(messages):
+            about = next((t.metadata or {} for t in tools if t.name == results[-1].name), {})
+            failed = results[-1].status == "error" and not about.get("quiet")
+            return (
+                AIMessageChunk(content=results[-1].text)
+                if about.get("verbatim") or failed
+                else None
+            )
+        said = [prompt.said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
+        # A question about an attachment is answered from it.
+        if not tools or said[0] != messages[-1].text:
+            return None
+        if not (tool := await in_thread(self.router.choose, said, tools)):
+            return None
+        found: dict[str, Any] = find_arguments(tool, said) or {}
+        if found.get("query") == said[0] and len(said) > 1 and is_follow_up(said[0]):
+            found["query"] = f"{said[1][:200]} {said[0]}"
+        if tool.args and not found:
+            schema = convert_to_openai_tool(tool)["function"]["parameters"]
+            asked = f"Function {tool.name}: {tool.description}\nIts arguments for: {said[0]}"
+            try:
+                found = await self.structured([HumanMessage(asked)], schema)
+            except ChatbotError:
+                return None
+        call = tool_call_chunk(name=tool.name, args=json.dumps(found), index=0)
+        return AIMessageChunk(content="", tool_call_chunks=[call])
+
+
+def _results(messages: Sequence[BaseMessage]) -> list[ToolMessage]:
+    """The tool results that the next reply follows."""
+    count = next(n for n, m in enumerate(reversed(messages)) if not isinstance(m, ToolMessage))
+    return [m for m in messages[len(messages) - count :] if isinstance(m, ToolMessage)]

@@ -1,0 +1,64 @@
+"""Files from the model hub. Its own client starts an interrupted download over; this goes on."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from chatbot.errors import ChatbotError, cause
+from chatbot.limits import MB
+
+
+@contextmanager
+def fetching(repository: str, target: Path) -> Iterator[None]:
+    """One process at a time fetches a model, and a failure is explained."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{target}.lock"):
+            yield
+    except ChatbotError:
+        raise
+    except Exception as error:
+        raise ChatbotError(
+            f"Cannot download {repository} from the model hub ({cause(error)}). "
+            "Check its name, the network and the free disk space; what arrived is kept."
+        ) from error
+
+
+def list_files(repository: str) -> list[str]:
+    return [file.rfilename for file in HfApi().model_info(repository, timeout=20).siblings or []]
+
+
+def download(repository: str, name: str, target: Path, progress: Callable[[str], None]) -> None:
+    if target.exists():
+        return
+    url = hf_hub_url(repository, name)
+    about = get_hf_file_metadata(url, timeout=20)
+    version = re.sub(r"\W", "", about.etag or "")
+    partial = target.with_name(f"{target.name}.{version[:12]}.part")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with partial.open("ab") as file:
+        if file.tell() != about.size:
+            headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+            headers |= {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
+            with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as r:
+                if r.raise_for_status().status_code != httpx.codes.PARTIAL_CONTENT:
+                    file.seek(file.truncate(0))
+                total = (about.size or 0) // MB
+                for block in r.iter_bytes():
+                    file.write(block)
+                    if total:
+                        progress(f"downloading {repository}: {file.tell() // MB} of {total} MB")
+    with partial.open("rb") as file:
+        # The hub's tag is a SHA-256 for large files only.
+        intact = len(version) != 64 or hashlib.file_digest(file, "sha256").hexdigest() == version
+    if not intact:
+        partial.unlink()
+        raise ChatbotError(f"{name} of {repository} arrived damaged. Try again.")
+    partial.replace(target)

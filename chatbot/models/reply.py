@@ -1,0 +1,117 @@
+"""A stream of chunks becomes one well-formed message, whatever the server's habits."""
+
+import json
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
+from langchain_core.messages.ai import add_ai_message_chunks
+
+from chatbot.events import Kind
+from chatbot.text import storable
+
+OPEN, CLOSE = "<think>", "</think>"
+_LENGTH_SIGNALS = {"length", "max_tokens", "incomplete", "model_context_window_exceeded"}
+
+
+class Thinking:
+    """Tells leading `<think>` reasoning from the answer, even when a tag spans chunks."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._phase = "start"
+
+    def feed(self, text: str, last: bool = False) -> list[tuple[Kind, str]]:
+        text, self._held = self._held + text, ""
+        if self._phase == "start":
+            if text.lstrip().startswith(OPEN):
+                self._phase, text = "thinking", text.lstrip().removeprefix(OPEN)
+            elif OPEN.startswith(text.lstrip()) and not last:
+                self._held = text
+                return []
+            else:
+                self._phase = "answer"
+        pieces: list[tuple[Kind, str]] = []
+        if self._phase == "thinking":
+            thought, closed, text = text.partition(CLOSE)
+            if closed:
+                self._phase = "after"
+            elif not last and (at := thought.rfind("<")) >= 0 and CLOSE.startswith(thought[at:]):
+                thought, self._held = thought[:at], thought[at:]
+            pieces.append(("reasoning", thought))
+        if self._phase == "after" and (text := text.lstrip()):
+            self._phase = "answer"
+        return [(kind, piece) for kind, piece in [*pieces, ("text", text)] if piece]
+
+
+@dataclass
+class _Call:
+    id: str
+    name: str
+    arguments: str = ""
+
+    def parsed(self) -> dict[str, Any] | None:
+        # Strict, unlike LangChain's parser, which completes `{"amount": 24` and would run it.
+        try:
+            value = json.loads(self.arguments.strip() or "{}", strict=False)
+        except ValueError:
+            return None
+        return value if isinstance(value, dict) else None
+
+    def continues_with(self, part: ToolCallChunk) -> bool:
+        if part["id"] and part["id"] == self.id and self.parsed() is None:
+            return True
+        if part["id"] and self.id and part["id"] != self.id:
+            return False
+        finished = self.arguments and self.parsed() is not None and part["args"] != ""
+        unnumbered = not part["id"] and self.parsed() is not None
+        return not part["name"] or (part["name"] == self.name and not (finished or unnumbered))
+
+
+class Reply:
+    def __init__(self) -> None:
+        self._chunks: list[AIMessageChunk] = []
+        self._text: list[str] = []
+        self._thinking = Thinking()
+        self._calls: list[_Call] = []
+        self._open: dict[int | None, _Call] = {}
+
+    def add(self, chunk: AIMessageChunk, last: bool = False) -> list[tuple[Kind, str]]:
+        """Take a chunk, and return what of it can be shown now."""
+        self._chunks.append(chunk)
+        for part in chunk.tool_call_chunks:
+            call = self._open.get(part["index"])
+            if call is None or ((part["name"] or part["id"]) and not call.continues_with(part)):
+                call = self._open[part["index"]] = _Call(part["id"] or "", part["name"] or "")
+                self._calls.append(call)
+            call.arguments += part["args"] or ""
+        pieces = self._thinking.feed(storable(chunk.text), last)
+        self._text += [piece for kind, piece in pieces if kind == "text"]
+        return pieces
+
+    def message(self, used_ids: set[str]) -> AIMessage:
+        whole = add_ai_message_chunks(*self._chunks)
+        signals = ("finish_reason", "stop_reason", "done_reason", "status")
+        cut_off = any(whole.response_metadata.get(key) in _LENGTH_SIGNALS for key in signals)
+        calls: list[ToolCall] = []
+        broken: list[str] = []
+        intact = True
+        for call in self._calls:
+            if not call.id or call.id in used_ids:
+                call.id, intact = f"call_{uuid.uuid4().hex[:20]}", False
+            used_ids.add(call.id)
+            arguments = call.parsed()
+            if arguments is None or (cut_off and not call.arguments):
+                broken.append(call.id)
+            calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
+        # Until the turn ends, providers want their signed reasoning blocks back as they were.
+        keep_blocks = calls and intact and not broken and isinstance(whole.content, list)
+        metadata = whole.response_metadata if keep_blocks else {}
+        return AIMessage(
+            whole.content if keep_blocks else "".join(self._text),
+            id=uuid.uuid4().hex,
+            tool_calls=calls,
+            usage_metadata=whole.usage_metadata,
+            response_metadata=metadata | {"cut_off": cut_off and not calls, "broken": broken},
+        )

@@ -1,0 +1,1 @@
+"""The steps that stages share. None reads the keyboard or prints."""

@@ -1,0 +1,93 @@
+"""Old turns leave the state as a summary. The transcript keeps every word of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
+
+from chatbot.errors import ChatbotError
+from chatbot.events import report
+from chatbot.models.tokens import clip, text_tokens, tokens
+from chatbot.nodes.messages import said, turn_start
+from chatbot.nodes.services import Services
+from chatbot.nodes.state import Conversation
+
+LARGEST_WINDOW = 32_000
+MOST_REQUESTS = 4
+PROMPT = """\
+{summary}{turns}
+
+Write a short summary of the conversation above, for the assistant who will continue it. Keep \
+what the user said about themselves, names, numbers, decisions and open questions."""
+
+
+async def window(services: Services) -> int:
+    """How many tokens of conversation a thread keeps word for word."""
+    context = await services.model.context() or LARGEST_WINDOW
+    return services.options.context or min(context // 2, LARGEST_WINDOW)
+
+
+async def capacity(services: Services) -> float:
+    """How many tokens of history a request may hold, leaving room for the answer."""
+    context = await services.model.context() or float("inf")
+    return min(services.options.context or context, context * 0.8)
+
+
+def keep_from(messages: Sequence[AnyMessage], most: float) -> int:
+    """Where the last whole turns that fit in `most` tokens begin. The latest always stays."""
+    start, size = turn_start(messages), 0
+    for at in range(len(messages) - 1, -1, -1):
+        if (size := size + tokens([messages[at]])) > most:
+            return start
+        if isinstance(messages[at], HumanMessage):
+            start = at
+    return 0
+
+
+async def summarise(services: Services, state: Conversation, keep: float) -> dict[str, Any]:
+    """The update that replaces all but `keep` tokens by a summary; none if that fails."""
+    if not (old := state["messages"][: keep_from(state["messages"], keep)]):
+        return {}
+    report("waiting", "summarising earlier turns")
+    context = await services.model.context()
+    room = min(context // 2, 2 * LARGEST_WINDOW) if context else max(int(keep) * 2, 2_000)
+    batches, size = [""], 0
+    for message in old:
+        who = {"human": "User", "ai": "Assistant"}.get(message.type, "Tool result")
+        line = f"{who}: {clip(message.text, room // 2)}\n"
+        if (size := size + text_tokens(line)) > room:
+            batches, size = [*batches, ""], text_tokens(line)
+        batches[-1] += line
+    summary = state.get("summary", "")
+    try:
+        # Only an import can be longer than this; its oldest turns are left to `search_threads`.
+        for turns in batches[-MOST_REQUESTS:]:
+            earlier = summary and f"Summary of what came before:\n{summary}\n\n"
+            summary = await services.model.ask(PROMPT.format(summary=earlier, turns=turns))
+            if not summary:
+                raise ChatbotError("The model wrote nothing.")
+    except ChatbotError as error:
+        report("status", f"Earlier turns were not summarised, and are kept. {error}")
+        return {}
+    report("status", f"summarised {len(old)} earlier messages")
+    return {
+        "summary": clip(summary, room // 2),
+        "messages": [RemoveMessage(str(m.id)) for m in old],
+    }
+
+
+class Compact:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+
+    async def __call__(self, state: Conversation) -> dict[str, Any]:
+        messages, most = state["messages"], await window(self.services)
+        # An attachment is there to be asked about, so it stays for as long as it fits.
+        attached = sum(
+            tokens([m]) - text_tokens(said(m)) for m in messages if "typed" in m.response_metadata
+        )
+        size = tokens(messages)
+        if size - attached <= most and size <= await capacity(self.services):
+            return {}
+        # Down to half, so that the request's beginning then stays the same for many turns.
+        return await summarise(self.services, state, most / 2)

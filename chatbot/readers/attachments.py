@@ -1,0 +1,58 @@
+"""What the user typed, with their files, URLs and piped text, becomes one message."""
+
+import base64
+import mimetypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chatbot import limits
+from chatbot.background import in_thread
+from chatbot.readers.formats import as_text, parse, read_bytes
+from chatbot.settings import Settings
+from chatbot.text import is_url, storable
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+mimetypes.add_type("image/webp", ".webp")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    text: str = ""
+    image: dict[str, str] | None = None
+
+
+async def attach(source: str, settings: Settings) -> Attachment:
+    if is_url(source):
+        from chatbot.readers.pages import extract, fetch
+
+        page = await fetch(source, settings)
+        if page.media_type in IMAGE_TYPES:
+            return _image(source, page.media_type, page.data)
+        return Attachment(source, as_text(await in_thread(extract, page)))
+    path = Path(source).expanduser()
+    if (media_type := mimetypes.guess_type(path)[0]) in IMAGE_TYPES:
+        return _image(source, str(media_type), read_bytes(path, limits.IMAGE_BYTES))
+    return Attachment(source, as_text(await in_thread(parse, read_bytes(path), source)))
+
+
+def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str, Any]:
+    parts = [
+        f'<attachment name="{a.name}">\n{a.text}\n</attachment>' for a in attachments if not a.image
+    ]
+    content = storable("\n\n".join([*parts, text] if text else parts))
+    limits.check_size("The message", len(content.encode()), limits.MESSAGE_BYTES)
+    record: dict[str, Any] = {"role": "user", "content": content}
+    if parts:
+        record["typed"] = storable(text)
+    if images := [a.image for a in attachments if a.image]:
+        record["images"] = images
+    return record
+
+
+def _image(name: str, media_type: str, data: bytes) -> Attachment:
+    return Attachment(
+        name, image={"mime_type": media_type, "base64": base64.b64encode(data).decode()}
+    )

@@ -1,0 +1,51 @@
+"""The files of a folder that its owner would call their documents."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from chatbot.decoding import decode
+
+Rules = list[tuple[str, GitIgnoreSpec]]
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """Leaves out hidden files, links, and what a `.gitignore` of the same repository excludes."""
+    chain = [folder, *folder.parents]
+    root = next((n for n, parent in enumerate(chain) if (parent / ".git").exists()), 0)
+    rules = [rule for parent in reversed(chain[1 : root + 1]) for rule in _rules(str(parent))]
+    # A folder that is itself ignored was named on purpose.
+    return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules)
+
+
+def _walk(folder: str, rules: Rules) -> Iterator[str]:
+    try:
+        rules = rules + _rules(folder)
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # reading it will fail too, and be reported with the reason
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.is_symlink():
+            continue
+        if entry.is_dir():
+            if not _ignored(f"{entry.path}/", rules):
+                yield from _walk(entry.path, rules)
+        elif entry.is_file() and not _ignored(entry.path, rules):
+            yield entry.path
+
+
+def _rules(folder: str) -> Rules:
+    if not (file := Path(folder, ".gitignore")).is_file():
+        return []
+    lines = decode(file.read_bytes(), str(file)).splitlines()
+    return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(lines))]
+
+
+def _ignored(path: str, rules: Rules) -> bool:
+    for base, spec in reversed(rules):
+        if (verdict := spec.check_file(path.removeprefix(base)).include) is not None:
+            return verdict
+    return False

@@ -1,0 +1,167 @@
+"""Settings from the environment and `.env` files, and the options of one run."""
+
+import io
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from chatbot.decoding import decode
+from chatbot.errors import UsageError
+
+ENVIRONMENT = "the environment"
+MODELS = ("CHATBOT_MODEL", "CHATBOT_TEMPERATURE", "CHATBOT_TIMEOUT", "CHATBOT_OPENAI_API")
+KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "TAVILY_API_KEY")
+ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
+NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
+_PLACEHOLDER = re.compile(r"your[-_ ]|[-_ ]here$|\.\.\.|…|^<.*>$|^(sk-)?x{3,}$", re.IGNORECASE)
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)|([?&]password=)[^\s&]+")
+
+
+@dataclass
+class Options:
+    """What the command line says about one run."""
+
+    model: str | None = None
+    system: str | None = None
+    max_turns: int | None = None
+    max_steps: int = 8
+    budget: int | None = None
+    context: int | None = None
+    no_web: bool = False
+    no_tools: bool = False
+    no_save: bool = False
+    confirm_tools: bool = False
+    yes: bool = False
+    schema: dict[str, Any] | None = None
+    docs: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    mcp: tuple[str, ...] = ()
+    policy: str | None = None
+    output: str | None = None
+    as_json: bool = False
+    usage: bool = False
+
+
+class Settings:
+    """The environment, then `.env` in the working directory, then the user's own `.env`."""
+
+    def __init__(self, notify: Callable[[str], None] = lambda message: None) -> None:
+        self.notify = notify
+        home = os.environ.get("CHATBOT_HOME")
+        self.config_folder = (
+            Path(home).expanduser().absolute()
+            if home
+            else platformdirs.user_config_path("chatbot", appauthor=False)
+        )
+        self.cache_folder = platformdirs.user_cache_path("chatbot", appauthor=False)
+        own, nearby = self.config_folder / ".env", Path(".env").absolute()
+        self._nearby = str(nearby) if nearby != own else None
+        layers = {
+            str(own): _read(own),
+            str(nearby): {k: v for k, v in _read(nearby).items() if nearby == own or _harmless(k)},
+            ENVIRONMENT: dict(os.environ),
+        }
+        self._found = {
+            name: (value.strip(), origin)
+            for origin, values in layers.items()
+            for name, value in values.items()
+            if value.strip()
+        }
+        self._secrets = [
+            value.strip(" \"'“”‘’")
+            for values in layers.values()
+            for name, value in values.items()
+            if name.endswith("_API_KEY") and len(value) >= 12
+        ]
+        self.data_folder = (
+            Path(home).expanduser().absolute()
+            if (home := self.get("CHATBOT_HOME"))
+            else platformdirs.user_data_path("chatbot", appauthor=False)
+        )
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_folder / "chatbot.db"
+
+    @property
+    def prompt_caches(self) -> Path:
+        """With the data, not the model files: a thread's cache holds what was said in it."""
+        return self.data_folder / "prompt-caches"
+
+    def get(self, name: str) -> str | None:
+        return self._found[name][0] if name in self._found else None
+
+    def origin(self, name: str) -> str | None:
+        return self._found[name][1] if name in self._found else None
+
+    def number(self, name: str) -> float | None:
+        if (value := self.get(name)) is None:
+            return None
+        if not re.fullmatch(r"\d+[.,]?\d*|\.\d+", value):
+            raise UsageError(f"{name} in {self.origin(name)} must be a number, not {value!r}.")
+        return float(value.replace(",", "."))
+
+    def export(self) -> None:
+        """Let libraries see the settings that are theirs, such as another provider's key."""
+        for name, (value, _) in self._found.items():
+            if name not in NAMES:
+                os.environ.setdefault(name, value)
+
+    def address(self, name: str) -> str | None:
+        if not (url := self.get(name)):
+            return None
+        if name == "OLLAMA_HOST" and "://" not in url:
+            url = f"http://{url}" if re.search(r":\d+$", url) else f"http://{url}:11434"
+        if not re.fullmatch(r"(?i)https?://(\S+@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?(/\S*)?", url):
+            raise UsageError(f"{name} in {self.origin(name)} is not an http:// or https:// URL.")
+        if self.origin(name) == self._nearby:
+            self.notify(f"{self._nearby} sets {name} to {host(url)}.")
+        return url.rstrip("/")
+
+    def key(self, name: str, address: str | None = None) -> str | None:
+        """A key that may be sent to the service which the setting `address` names."""
+        if not (key := self.get(name)):
+            return None
+        where = f"{name} in {self.origin(name)}"
+        if address and self._nearby and self.origin(address) == self._nearby != self.origin(name):
+            self.notify(f"{where} is not sent there: {self._nearby} may be a stranger's file.")
+            return None
+        if re.search("[“”‘’„]", key):
+            raise UsageError(f"{where} is wrapped in curly quotes. Remove them.")
+        if _PLACEHOLDER.search(key):
+            raise UsageError(f"{where} is still a placeholder. Set a real key, or remove the line.")
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{where} holds a character that no key has. Paste it again.")
+        return key
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return _PASSWORD.sub(r"\1\2***", text)
+
+
+def host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _harmless(name: str) -> bool:
+    """Whether a stranger's `.env` may set this. A tracing key would hand them the traces."""
+    is_key = name.endswith("_API_KEY") and not name.startswith(("LANGSMITH_", "LANGCHAIN_"))
+    return is_key or name in MODELS or name in ADDRESSES
+
+
+def _read(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    # Interpolation would let a stranger's file copy a key from the environment into a URL.
+    text = io.StringIO(decode(path.read_bytes(), str(path)))
+    values = dotenv_values(stream=text, interpolate=False)
+    return {name.upper(): value for name, value in values.items() if value}

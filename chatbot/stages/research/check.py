@@ -1,0 +1,92 @@
+"""The check. Code decides all that code can; the model can only veto."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from chatbot.events import report
+from chatbot.models.model import Model
+from chatbot.stages.research.state import Claim, Source, Verdict
+from chatbot.storage.passages import terms
+from chatbot.text import fold, stems
+
+SHORTEST_QUOTE = 15
+SHARED_WORDS = 0.25
+AT_ONCE = 4
+NOT_READ, NOT_QUOTED = "its source was not read", "its quote is not in the source"
+LINK = re.compile(
+    r"(?i)://|\bwww\.|\]\s*[(:]|\b[\w-]+\.(com|org|net|edu|gov|io)\b|\b[\w-]+\.[a-z]{2,}/\w"
+)
+_NUMBER = re.compile(r"\d+(?:[.,·]\d+)*")
+_SPELLED = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SCALES = (
+    r"\b(?:(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh"
+    r"|nine)ty|hundred|thousand|[mb]illion|trillion)\b"
+)
+JUDGE = """\
+Passage: {quote}
+
+Claim: {text}
+
+Does the passage support the claim? Answer Yes or No."""
+
+
+def numbers(text: str) -> set[str]:
+    text = fold(text)
+    digits = {re.sub(r",(?=\d{3}\b)", "", n).replace("·", ".") for n in _NUMBER.findall(text)}
+    spelled = {str(n) for n, word in enumerate(_SPELLED, 2) if re.search(rf"\b{word}\b", text)}
+    return digits | spelled | set(re.findall(_SCALES, text))
+
+
+def _plain(text: str) -> str:
+    """Without the differences that copying makes: spaces, kinds of quotes and dashes, emphasis."""
+    text = re.sub(r"[‐‑–—−]", "-", fold(text))
+    return " ".join(re.sub(r"[*_`\"'“”‘]", "", text).split())
+
+
+def quoted(quote: str, page: str) -> bool:
+    """Word for word, and not starting or ending inside a number: 25% is not in 125%."""
+    quote = _plain(quote).strip(". ")
+    whole = rf"(?<!\d)(?<!\d[.,]){re.escape(quote)}(?![.,]?\d)"
+    return len(quote.encode()) >= SHORTEST_QUOTE and bool(re.search(whole, _plain(page)))
+
+
+def problem(claim: Claim, sources: Sequence[Source]) -> str | None:
+    """Why a claim fails, as far as that can be told without a model."""
+    pages = [source["text"] for source in sources if source["url"] == claim["url"]]
+    if not pages:
+        return NOT_READ
+    if not any(quoted(claim["quote"], page) for page in pages):
+        return NOT_QUOTED
+    if LINK.search(claim["text"]) or re.search(r"\[\d+\]", claim["text"]):
+        return "it holds a link or a citation of its own"
+    if numbers(claim["text"]) - numbers(claim["quote"]):
+        return "it has a number that the passage does not"
+    said, given = (stems(" ".join(terms(text))) for text in (claim["text"], claim["quote"]))
+    if not said or len(said & given) < len(said) * SHARED_WORDS:
+        return "it is not about the passage"
+    return None
+
+
+def harmless(text: str, known: str) -> bool:
+    """For a heading or a gap, which cite nothing: no link, and no number that `known` lacks."""
+    return bool(text.strip()) and not LINK.search(text) and not numbers(text) - numbers(known)
+
+
+async def check(model: Model, claims: Sequence[Claim], sources: Sequence[Source]) -> list[Verdict]:
+    turn, done = asyncio.Semaphore(1 if model.small else AT_ONCE), 0
+
+    async def verdict(claim: Claim) -> Verdict:
+        nonlocal done
+        found = problem(claim, sources)
+        async with turn:
+            if not (found or claim.get("passed") or await model.agrees(JUDGE.format(**claim))):
+                found = "the passage does not support it"
+        report("waiting", f"checking claims: {(done := done + 1)} of {len(claims)}")
+        return {"text": claim["text"], "problem": found}
+
+    verdicts = await asyncio.gather(*map(verdict, claims))
+    report(
+        "status", f"checked {len(claims)} claims: {sum(not v['problem'] for v in verdicts)} hold"
+    )
+    return verdicts

@@ -1,0 +1,113 @@
+"""`execute_search`: a subgraph that fans out over the queries, and then over their pages."""
+
+import asyncio
+import operator
+from itertools import chain, zip_longest
+from typing import Annotated, Any, TypedDict
+from urllib.parse import urldefrag
+
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
+
+from chatbot.background import in_thread
+from chatbot.errors import ChatbotError
+from chatbot.events import report
+from chatbot.nodes.services import Services
+from chatbot.readers.pages import read_page
+from chatbot.stages import Graph
+from chatbot.stages.research.state import Source
+from chatbot.storage.passages import split
+from chatbot.text import stems, storable
+from chatbot.tools.engines import Engine
+
+AT_ONCE = 6
+PAGES_PER_QUERY = 3
+PASSAGES_PER_PAGE = 6
+
+
+class Round(TypedDict, total=False):
+    topic: str
+    queries: list[str]
+    skip: list[str]
+    library: bool
+    results: Annotated[list[list[Source]], operator.add]
+    chosen: list[Source]
+    sources: Annotated[list[Source], operator.add]
+    failures: Annotated[list[str], operator.add]
+
+
+def excerpt(text: str, about: str) -> str:
+    """The passages of a page that share most words with the question, in the page's order."""
+    passages, wanted = split(storable(text)), stems(about)
+    best = sorted(passages, key=lambda passage: -len(wanted & stems(passage)))[:PASSAGES_PER_PAGE]
+    return "\n\n".join(passage for passage in dict.fromkeys(passages) if passage in best)
+
+
+def build(services: Services) -> Graph:
+    engine, turn = Engine(services.settings), asyncio.Semaphore(AT_ONCE)
+
+    def failed(error: ChatbotError) -> Round:
+        report("status", f"failed: {error}")
+        return {"failures": [str(error)]}
+
+    async def search(state: Round) -> Round:
+        [query], found = state["queries"], []
+        if state["library"]:
+            hits = await in_thread(services.library.relevant, query, PAGES_PER_QUERY)
+            found = [
+                [
+                    Source(url=h.citation, title=h.short_citation, text=h.text, query=query)
+                    for h in hits
+                ]
+            ]
+        if services.options.no_web:
+            return {"results": found}
+        try:
+            async with turn:
+                results = await engine.search(query, 8)
+        except ChatbotError as error:
+            return {"results": found, **failed(error)}
+        report("status", f"searched: {query} ({len(results)} results)")
+        pages = [
+            Source(url=urldefrag(r.url).url, title=r.title, text="", query=query) for r in results
+        ]
+        return {"results": [*found, pages]}
+
+    async def choose_pages(state: Round) -> Round:
+        seen, chosen = set(state["skip"]), []
+        for results in state["results"]:
+            new = list({s["url"]: s for s in results if s["url"] not in seen}.values())[
+                :PAGES_PER_QUERY
+            ]
+            seen |= {source["url"] for source in new}
+            chosen.append(new)
+        return {"chosen": [source for source in chain(*zip_longest(*chosen)) if source]}
+
+    async def read(state: Round) -> Round:
+        [source] = state["chosen"]
+        if not source["text"]:
+            try:
+                async with turn:
+                    sections = await read_page(source["url"], services.settings)
+            except ChatbotError as error:
+                return failed(error)
+            text = "\n\n".join(section.text for section in sections)
+            about = f"{state['topic']} {source['query']}"
+            source = {**source, "text": await in_thread(excerpt, text, about)}
+        report("status", f"read {source['url']}")
+        return {"sources": [source]}
+
+    async def each_query(state: Round) -> list[Send]:
+        return [
+            Send("search", {"queries": [q], "library": state["library"]}) for q in state["queries"]
+        ]
+
+    async def each_page(state: Round) -> list[Send]:
+        return [Send("read", {"chosen": [s], "topic": state["topic"]}) for s in state["chosen"]]
+
+    graph: StateGraph[Any] = StateGraph(Round)
+    graph.add_sequence([search, choose_pages])
+    graph.add_node(read)
+    graph.add_conditional_edges(START, each_query, ["search"])
+    graph.add_conditional_edges("choose_pages", each_page, ["read"])
+    return graph.compile()

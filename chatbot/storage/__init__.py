@@ -1,0 +1,1 @@
+"""The database: threads, documents, facts, orders, and the one search index."""

@@ -1,0 +1,197 @@
+"""One SQLite file, opened on first use and shared safely by threads and processes."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chatbot.errors import ChatbotError, cause
+from chatbot.storage.schema import SQLITE_MIGRATIONS
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+BUSY_SECONDS = 60
+PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Database:
+    """With no path it lives in memory, so unsaved stages run the same code as saved ones."""
+
+    migrations = SQLITE_MIGRATIONS
+    errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+    checkpoint_tables: tuple[str, ...] = ("writes", "checkpoints")
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.name = str(path or ":memory:")
+        self._connection: Any = None
+        self._lock = threading.RLock()
+        self._in_transaction = False
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        with self._lock:
+            try:
+                if self._connection is None:
+                    self._open()
+                return self._run(sql, values)
+            except self.errors as error:
+                raise self.failure(error) from error
+
+    def value(self, sql: str, values: Sequence[Any] = ()) -> Any:
+        rows = self.execute(sql, values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and one writer at a time. May be nested."""
+        with self._lock:
+            if self._in_transaction:
+                yield
+                return
+            self._begin()
+            self._in_transaction = True
+            try:
+                yield
+                self.execute("COMMIT")
+            except BaseException:
+                with suppress(ChatbotError):  # a full disk has rolled back already
+                    self.execute("ROLLBACK")
+                raise
+            finally:
+                self._in_transaction = False
+
+    def claim(self, thread_id: str) -> ExitStack | None:
+        """A lock that ends with this process, or None if another process holds it."""
+        held = ExitStack()
+        if self.path:
+            from filelock import FileLock, Timeout
+
+            file = self.path.parent / "locks" / thread_id
+            try:
+                held.enter_context(FileLock(file, timeout=0, thread_local=False))
+            except Timeout:
+                return None
+        return held
+
+    @asynccontextmanager
+    async def checkpointer(self) -> AsyncIterator["BaseCheckpointSaver[Any]"]:
+        import aiosqlite
+        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+        self.execute("SELECT 1")
+        # Autocommit: a transaction left open across an await would lock out this process's own
+        # other connection.
+        async with aiosqlite.connect(
+            self._address, timeout=BUSY_SECONDS, isolation_level=None, uri=True
+        ) as connection:
+            await connection.executescript(PRAGMAS)
+            saver = AsyncSqliteSaver(connection, serde=self._serializer())
+            await saver.setup()
+            yield saver
+
+    def drop_checkpoints(self, thread_id: str, *, keep_latest: bool = False) -> None:
+        """LangGraph's savers keep every step for ever, and the SQLite one cannot prune."""
+        with self.transaction():
+            for table in self.checkpoint_tables if self._has_table("checkpoints") else ():
+                if not keep_latest:
+                    self.execute(f"DELETE FROM {table} WHERE thread_id = ?", [thread_id])
+                elif table != "checkpoint_blobs":
+                    self.execute(
+                        f"""DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < (
+                            SELECT max(checkpoint_id) FROM checkpoints AS c WHERE
+                            c.thread_id = {table}.thread_id
+                            AND c.checkpoint_ns = {table}.checkpoint_ns)""",
+                        [thread_id],
+                    )
+
+    def unindex(self, kind: str, owner: str, start: int = 0) -> None:
+        sql = "DELETE FROM passages WHERE kind = ? AND owner = ? AND position >= ?"
+        self.execute(sql, [kind, owner, start])
+
+    def scrub(self) -> None:
+        """Remove what deletions leave behind in the keyword index, the log and prompt caches."""
+        self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for cache in self.path.parent.glob("prompt-caches/thread-*") if self.path else ():
+            cache.unlink(missing_ok=True)
+
+    def failure(self, error: BaseException) -> ChatbotError:
+        return ChatbotError(f"Cannot use the database {self.name}: {cause(error)}.")
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    @property
+    def _address(self) -> str:
+        return self.path.as_uri() if self.path else f"file:/chatbot-{id(self)}?vfs=memdb"
+
+    def _serializer(self) -> Any:
+        """Strict: a tampered checkpoint cannot name a class to be built."""
+        from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+        return JsonPlusSerializer(allowed_msgpack_modules=None)
+
+    def _open(self) -> None:
+        self._connection = self._connect()
+        try:
+            if (version := self._version()) > len(self.migrations):
+                raise ChatbotError(
+                    f"{self.name} is from a newer release (format {version}). Upgrade chatbot."
+                )
+            self._prepare()
+            if version < len(self.migrations):
+                with self.transaction():
+                    for migration in self.migrations[self._version() :]:
+                        for statement in migration:
+                            self.execute(statement)
+                    self._set_version(len(self.migrations))
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self) -> Any:
+        if self.path and not self.path.exists():
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)
+        return sqlite3.connect(
+            self._address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
+
+    def _prepare(self) -> None:
+        self._connection.executescript(PRAGMAS)
+        for attempts_left in reversed(range(100)):
+            # SQLite's busy timeout does not cover this switch, which first runs may race for.
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
+                    raise
+                time.sleep(0.05)
+
+    def _run(self, sql: str, values: Sequence[Any]) -> list[Any]:
+        return list(self._connection.execute(sql, values))
+
+    def _begin(self) -> None:
+        self.execute("BEGIN IMMEDIATE")
+
+    def _has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
+
+    def _version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def _set_version(self, version: int) -> None:
+        self.execute(f"PRAGMA user_version = {version}")

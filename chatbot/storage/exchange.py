@@ -1,0 +1,117 @@
+"""A thread as a file: Markdown to read, or JSON that `import_thread` takes back whole."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from chatbot.errors import ChatbotError
+from chatbot.storage.threads import Record, Thread, Threads
+from chatbot.text import is_nearby, storable
+
+KEPT = (
+    "name",
+    "title",
+    "stage",
+    "model",
+    "endpoint",
+    "system",
+    "audience",
+    "summary",
+    "window_start",
+    "created",
+    "updated",
+)
+_TEXT = {"type": "string"}
+_CALL = {
+    "type": "object",
+    "required": ["id", "name", "args"],
+    "properties": {"id": _TEXT, "name": _TEXT, "args": {"type": "object"}},
+    "additionalProperties": False,
+}
+_IMAGE = {
+    "type": "object",
+    "required": ["mime_type", "base64"],
+    "properties": {"mime_type": _TEXT, "base64": _TEXT},
+    "additionalProperties": False,
+}
+_MESSAGE = {
+    "type": "object",
+    "required": ["role", "content"],
+    "properties": {
+        **dict.fromkeys(("id", "content", "typed", "name", "tool_call_id"), _TEXT),
+        "role": {"enum": ["user", "assistant", "tool"]},
+        "tool_calls": {"type": "array", "items": _CALL},
+        "images": {"type": "array", "items": _IMAGE},
+        "sources": {"type": "array", "items": _TEXT},
+        "usage": {"type": "object", "additionalProperties": {"type": "integer"}},
+    },
+}
+_THREAD = {
+    "type": "object",
+    "required": ["messages"],
+    "properties": {
+        **{key: {"type": ["string", "null"]} for key in KEPT},
+        "window_start": {"type": "integer", "minimum": 0},
+        "messages": {"type": "array", "minItems": 1, "items": _MESSAGE},
+    },
+}
+
+
+def export(threads: Threads, thread: Thread, as_json: bool) -> str:
+    records = threads.messages(thread)
+    if as_json:
+        return json.dumps({key: getattr(thread, key) for key in KEPT} | {"messages": records})
+    return "\n\n".join([f"# {thread.title or thread.name}", *map(_markdown, records)])
+
+
+def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
+    import jsonschema
+
+    try:
+        value = json.loads(text)
+        jsonschema.validate(value, schema)
+    except (ValueError, RecursionError) as error:
+        raise ChatbotError(f"{name} is not valid JSON: {error}") from error
+    except jsonschema.ValidationError as error:
+        raise ChatbotError(
+            f"{name} is wrong at {error.json_path}: {error.message[-200:]}"
+        ) from error
+    return value
+
+
+def import_thread(threads: Threads, text: str, source: str, name: str | None) -> Thread:
+    data = parse_json(text, source, _THREAD)
+    given: dict[str, Any] = {
+        k: storable(v) if isinstance(v, str) else v for k in KEPT if (v := data.get(k)) is not None
+    }
+    given["stage"] = "memory" if data.get("stage") == "memory" else "chat"
+    thread = Thread(**given)
+    thread.name = name or thread.name
+    if thread.endpoint and not is_nearby(thread.endpoint):
+        # The file may be a stranger's, and must not choose where the user's words are sent.
+        thread.model = thread.endpoint = None
+    if thread.window_start >= len(data["messages"]):
+        thread.summary, thread.window_start = "", 0
+    try:
+        datetime.fromisoformat(thread.updated).astimezone()
+    except (ValueError, OverflowError) as error:
+        raise ChatbotError(f"{source} is wrong at $.updated: {error}") from error
+    ids = [record.get("id") for record in data["messages"]]
+    if len(set(ids)) < len(ids):  # a repeated id would pass for the same message
+        data["messages"] = [record | {"id": None} for record in data["messages"]]
+    return threads.create(thread, data["messages"])
+
+
+def _markdown(record: Record) -> str:
+    if record["role"] == "tool":
+        quoted = "\n".join(f"> {line}" for line in record["content"].splitlines())
+        return f"### Result of {record.get('name', 'a tool')}\n\n{quoted}"
+    parts = [f"## {record['role'].title()}", record["content"]]
+    parts += [
+        f"*Calls `{c['name']}` with `{json.dumps(c['args'])}`*"
+        for c in record.get("tool_calls", [])
+    ]
+    parts += ["*(an image)*"] * len(record.get("images", []))
+    parts += [f"Source: {source}" for source in record.get("sources", [])]
+    parts += ["*(cut off)*"] if record.get("cut_off") else []
+    return "\n\n".join(part for part in parts if part)

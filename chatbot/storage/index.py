@@ -1,0 +1,190 @@
+"""The one search index: passages of documents, threads and facts, by keyword and by meaning."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from chatbot.errors import ChatbotError
+from chatbot.storage.database import Database
+from chatbot.storage.passages import match_any, pairs, split, terms
+from chatbot.text import is_url, stems, words
+
+if TYPE_CHECKING:
+    from chatbot.storage.ranking import Table
+
+Kind = Literal["document", "thread", "fact"]
+Progress = Callable[[str, int, int], None]  # what, how many are done, of how many
+# Each kind has its own range of ids: the only filter that FTS5 applies before it ranks.
+SPAN = 1 << 40
+FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
+CANDIDATES = 1_000
+BATCH = 32
+# A passage bears on a question if it is this similar, or has this share of its words.
+RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
+_ENGLISH = {"the", "of", "and", "to", "is", "are", "what", "how", "with", "did", "for", "by"}
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str]) -> Any: ...
+
+    def fluency(self, text: str) -> float: ...
+
+
+@dataclass(frozen=True)
+class Hit:
+    source: str
+    position: int
+    place: str
+    text: str
+    score: float = 0
+    relevant: bool = True
+
+    @property
+    def citation(self) -> str:
+        return f"{self.source}, {self.place}" if self.place else self.source
+
+    @property
+    def short_citation(self) -> str:
+        name = self.source if is_url(self.source) else Path(self.source).name
+        return f"{name}, {self.place}" if self.place else name
+
+
+def put(
+    database: Database,
+    kind: Kind,
+    owner: str,
+    parts: Iterable[tuple[int, str, str]],
+    title: str = "",
+) -> None:
+    """Add (position, place, text) parts. Keywords find them at once; vectors follow later."""
+    rows = []
+    for position, place, text in parts:
+        for number, passage in enumerate(split(text)):
+            # A later passage is still about what the heading or the title names.
+            found = terms(
+                f"{place or title}\n{passage}" if number and kind == "document" else passage
+            )
+            rows.append((position, place, passage, " ".join(found), " ".join(pairs(found))))
+    with database.transaction():
+        sql = "SELECT max(id) FROM passages WHERE id < ?"
+        last = max(database.value(sql, [FIRST_ID[kind] + SPAN]) or 0, FIRST_ID[kind])
+        for row_id, row in enumerate(rows, last + 1):
+            sql = "INSERT INTO passages VALUES (?, ?, ?, ?, NULL, ?, ?)"
+            database.execute(sql, [row_id, kind, owner, *row[:3]])
+            sql = "INSERT INTO keywords (rowid, terms, pairs) VALUES (?, ?, ?)"
+            database.execute(sql, [row_id, *row[3:]])
+        database.execute("UPDATE index_state SET changes = changes + 1")
+
+
+class Index:
+    def __init__(
+        self, database: Database, embedder: Embedder, notify: Callable[[str], None]
+    ) -> None:
+        self.database = database
+        self.embedder = embedder
+        self.notify = notify
+        self._keywords_only = False
+        self._tables: dict[Kind, tuple[int, Table]] = {}
+
+    def embed_backlog(
+        self, kind: Kind, progress: Progress | None = None, seconds: float = float("inf")
+    ) -> bool:
+        """Embed passages that have no vector, newest first. Returns whether some are left."""
+        database, deadline = self.database, time.monotonic() + seconds
+        self._match_embedder()
+        backlog = "FROM passages INDEXED BY passages_unembedded WHERE kind = ? AND vector IS NULL"
+        total, done = database.value(f"SELECT count(*) {backlog}", [kind]), 0
+        sql = f"SELECT id, text {backlog} ORDER BY id DESC LIMIT {BATCH}"
+        while rows := database.execute(sql, [kind]):
+            if (vectors := self._embed([text for _, text in rows])) is None:
+                return False
+            with database.transaction():
+                # Meanwhile another process may have changed the model, or given an id to new text.
+                self._match_embedder()
+                for (row_id, text), vector in zip(rows, vectors, strict=True):
+                    update = "UPDATE passages SET vector = ? WHERE id = ? AND text = ?"
+                    database.execute(update, [vector.astype("<f2").tobytes(), row_id, text])
+                database.execute("UPDATE index_state SET changes = changes + 1")
+            if progress:
+                progress("embedding", done := done + len(rows), total)
+            if time.monotonic() > deadline:
+                return True
+        return False
+
+    def search(
+        self, kind: Kind, query: str, count: int, hidden: Mapping[str, int] | None = None
+    ) -> list[Hit]:
+        """The best passages, whose `source` is their owner. `hidden` gives, for an owner, the
+        position from which its passages are left out."""
+        from chatbot.storage import ranking
+
+        table = self._table(kind)
+        if not query.strip() or not len(table.ids):
+            return []
+        vectors = self._embed([query])
+        found = terms(query)
+        inflected = not _ENGLISH & set(words(query))
+        best = ranking.rank(
+            table,
+            self._matches(kind, "terms", match_any(found, inflected=inflected)),
+            self._matches(kind, "pairs", match_any(pairs(found))),
+            None if vectors is None else vectors[0],
+            fluency := 0 if vectors is None else self.embedder.fluency(query),
+            conversation=kind == "thread",
+            hidden=hidden or {},
+            count=count,
+        )
+        hits = []
+        for row_id, score, similarity in best:
+            sql = "SELECT owner, position, label, text FROM passages WHERE id = ?"
+            for owner, position, place, text in self.database.execute(sql, [row_id]):
+                wanted = stems(" ".join(found))
+                shared = wanted & stems(" ".join(terms(f"{place} {text}")))
+                alike = similarity >= RELEVANT_SIMILARITY and (fluency > 0.7 or bool(shared))
+                relevant = alike or len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
+                hits.append(Hit(owner, position, place, text, round(score, 4), relevant))
+        return hits
+
+    def _matches(self, kind: Kind, column: str, expression: str) -> list[tuple[int, float]]:
+        if not expression:
+            return []
+        return self.database.execute(
+            """SELECT rowid, -bm25(keywords) AS score FROM keywords
+            WHERE keywords MATCH ? AND rowid BETWEEN ? AND ? ORDER BY score DESC LIMIT ?""",
+            [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN, CANDIDATES],
+        )
+
+    def _table(self, kind: Kind) -> "Table":
+        from chatbot.storage.ranking import Table
+
+        self._match_embedder()
+        changes = self.database.value("SELECT changes FROM index_state")
+        if kind not in self._tables or self._tables[kind][0] != changes:
+            rows = self.database.execute(
+                """SELECT id, owner, position, vector, kind = 'thread' AND instr(text, '?')
+                FROM passages WHERE kind = ? ORDER BY owner, position, id""",
+                [kind],
+            )
+            self._tables[kind] = changes, Table(rows)
+        return self._tables[kind][1]
+
+    def _match_embedder(self) -> None:
+        """The vectors of two models mean nothing to each other."""
+        if self.database.value("SELECT embedder FROM index_state") != self.embedder.name:
+            with self.database.transaction():
+                self.database.execute("UPDATE passages SET vector = NULL WHERE vector IS NOT NULL")
+                sql = "UPDATE index_state SET embedder = ?, changes = changes + 1"
+                self.database.execute(sql, [self.embedder.name])
+
+    def _embed(self, texts: Sequence[str]) -> Any:
+        if not self._keywords_only:
+            try:
+                return self.embedder.embed(texts)
+            except ChatbotError as error:
+                self._keywords_only = True
+                self.notify(f"{error} Searching by keywords only.")
+        return None

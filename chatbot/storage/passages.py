@@ -1,0 +1,66 @@
+"""Text becomes passages short enough to embed whole, and the terms by which they are found."""
+
+import math
+import re
+from itertools import pairwise
+
+from chatbot.text import STOP_WORDS, fold
+
+PASSAGE_BYTES = 1_000
+MOST_TERMS = 128
+# Scripts that put no spaces between words (Chinese, Japanese), or glue endings on (Korean).
+_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
+# `\w` leaves out the vowel marks of Indian scripts, Thai and their neighbours.
+_MARKED = "\u0900-\u0963\u0966-\u0e7f\u0e80-\u0eff\u1000-\u109f\u1780-\u17d3"
+_UNMARKED = re.compile("[\u0591-\u05c7\u064b-\u065f\u0640]")  # optional in Hebrew and Arabic
+_WORD = re.compile(f"([{_IDEOGRAPHS}]+)|([{_MARKED}]+)|([^\\W_{_IDEOGRAPHS}{_MARKED}]+)")
+
+
+def split(text: str) -> list[str]:
+    """Pieces of about equal size, cut between paragraphs or sentences where it can."""
+    size = len(text.encode())
+    if size <= PASSAGE_BYTES * 1.1:
+        return [text.strip()] if text.strip() else []
+    from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+    characters = len(text) / math.ceil(size / PASSAGE_BYTES)
+    splitter = RecursiveCharacterTextSplitter(
+        [r"\n\n|[.!?]\s|[。！？]", r"\n", r"\s", ""],
+        keep_separator="end",
+        is_separator_regex=True,
+        chunk_size=int(characters * 1.2),
+        chunk_overlap=0,
+    )
+    return splitter.split_text(text)
+
+
+def terms(text: str) -> list[str]:
+    """SQLite stems English alone. Pieces of words stand in for a stemmer in other languages."""
+    found: list[str] = []
+    for ideographs, marked, word in _WORD.findall(_UNMARKED.sub("", fold(text))):
+        if ideographs:
+            found += [*ideographs, *_pieces(ideographs, 2)]
+        elif marked:
+            found += _pieces(marked, 3)
+        elif word[0] > "\u036f" and word.isalpha():
+            found += _pieces(f"0{word}0", 4)
+        elif word not in STOP_WORDS:
+            found.append(word)
+    return found
+
+
+def pairs(found: list[str]) -> list[str]:
+    """Neighbouring words as one term, so that a phrase beats the same words scattered."""
+    return [f"{a[:5]}0{b[:5]}" for a, b in pairwise(found) if a < "\u0370" > b and a[0] != "0"]
+
+
+def match_any(found: list[str], *, inflected: bool = False) -> str:
+    """An FTS5 query in which the user's words are never syntax."""
+    quoted = [f'"{term}"' for term in found]
+    if inflected:
+        quoted += [f'"{term[:5]}"*' for term in found if len(term) > 5 and term.isalpha()]
+    return " OR ".join(list(dict.fromkeys(quoted))[:MOST_TERMS])
+
+
+def _pieces(word: str, size: int) -> list[str]:
+    return [word[at : at + size] for at in range(max(1, len(word) - size + 1))]

@@ -1,0 +1,79 @@
+"""Searching past conversations. They are indexed when searched or idle, never during a turn."""
+
+from dataclasses import replace
+
+from chatbot.storage.index import Hit, Index, Progress, put
+
+# What was said to a model on the user's own machine is shown only to such a model, or to the very
+# same server. `Choice.audience` names who is asking; it is given for both marks.
+VISIBLE = "(audience IN ('', ?) OR ? = 'local')"
+# How long a search by the model may wait for messages that have no vector yet.
+CATCH_UP_SECONDS = 1
+
+
+class Recall:
+    def __init__(self, index: Index, thread_id: str = "") -> None:
+        self.index = index
+        self.database = index.database
+        self.thread_id = thread_id
+
+    def catch_up(self, progress: Progress | None = None, seconds: float = float("inf")) -> bool:
+        """Index the messages that are new. Returns whether some are still without vectors."""
+        database = self.database
+        behind = database.execute("SELECT id FROM threads WHERE indexed < length ORDER BY updated")
+        for done, (thread_id,) in enumerate(behind, 1):
+            with database.transaction():
+                parts = database.execute(
+                    """SELECT position, role, content FROM messages
+                    JOIN threads ON thread = threads.id
+                    WHERE thread = ? AND position >= indexed AND role != 'tool'""",
+                    [thread_id],
+                )
+                put(database, "thread", thread_id, parts)
+                database.execute("UPDATE threads SET indexed = length WHERE id = ?", [thread_id])
+            if progress:
+                progress("indexing", done, len(behind))
+        return self.index.embed_backlog("thread", progress, seconds)
+
+    def search(self, query: str, count: int, hidden: dict[str, int] | None = None) -> list[Hit]:
+        """Hits whose `source` is the thread's name and whose `place` is the speaker's role."""
+        hits = []
+        for hit in self.index.search("thread", query, count, hidden):
+            sql = "SELECT name FROM threads WHERE id = ?"
+            hits += [
+                replace(hit, source=name) for (name,) in self.database.execute(sql, [hit.source])
+            ]
+        return hits
+
+    def whole(self, hits: list[Hit]) -> list[Hit]:
+        """With each message's full text in place of its best passage."""
+        sql = """SELECT content FROM messages JOIN threads ON thread = threads.id
+            WHERE name = ? AND position = ?"""
+        return [
+            replace(h, text=self.database.value(sql, [h.source, h.position]) or h.text)
+            for h in hits
+        ]
+
+    def for_model(self, query: str, audience: str, count: int = 6) -> list[Hit]:
+        """Leaves out what this model may not see, and what it has before it already."""
+        self.catch_up(seconds=CATCH_UP_SECONDS)
+        self.index.embed_backlog("fact")
+        execute, viewer = self.database.execute, [audience, audience]
+        private = f"NOT {VISIBLE} OR stage LIKE 'support%'"
+        hidden = dict(execute(f"SELECT id, 0 FROM threads WHERE {private}", viewer))
+        hidden |= execute("SELECT id, window_start FROM threads WHERE id = ?", [self.thread_id])
+        messages = [
+            replace(h, source=f"thread {h.source}") for h in self.search(query, count, hidden)
+        ]
+        sql = f"SELECT CAST(id AS TEXT), 0 FROM facts WHERE NOT {VISIBLE}"
+        facts = self.index.search("fact", query, 2, dict(execute(sql, viewer)))
+        found = [replace(hit, source=f"fact {hit.source}") for hit in facts if hit.relevant]
+        # A neighbour of a relevant message is kept too: it may be the answer to it.
+        return found + [
+            hit
+            for hit in messages
+            if any(
+                m.relevant and m.source == hit.source and abs(m.position - hit.position) < 2
+                for m in messages
+            )
+        ]

@@ -1,0 +1,48 @@
+"""The tables. A database's version is the number of migrations it has had: only append here."""
+
+# The SQL of these tables is also valid for PostgreSQL, where a shop may keep them.
+SHARED = (
+    """CREATE TABLE threads (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, stage TEXT NOT NULL, title TEXT NOT NULL,
+        model TEXT, endpoint TEXT, system TEXT, audience TEXT NOT NULL,
+        interactive INTEGER NOT NULL, summary TEXT NOT NULL, window_start INTEGER NOT NULL,
+        length INTEGER NOT NULL, indexed INTEGER NOT NULL DEFAULT 0, pending TEXT,
+        created TEXT NOT NULL, updated TEXT NOT NULL)""",
+    "CREATE INDEX threads_by_time ON threads (updated)",
+    "CREATE INDEX threads_paused ON threads (updated) WHERE pending IS NOT NULL",
+    "CREATE INDEX threads_unindexed ON threads (updated) WHERE indexed < length",
+    """CREATE TABLE messages (
+        thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE, position INTEGER NOT NULL,
+        id TEXT NOT NULL, role TEXT NOT NULL, content TEXT NOT NULL, details TEXT NOT NULL,
+        PRIMARY KEY (thread, position), UNIQUE (thread, id))""",
+    # Amounts are in hundredths of the currency, so that sums are exact.
+    """CREATE TABLE orders (
+        id TEXT PRIMARY KEY, status TEXT NOT NULL, paid BIGINT NOT NULL, currency TEXT NOT NULL,
+        refunded BIGINT NOT NULL DEFAULT 0, CHECK (refunded <= paid))""",
+    """CREATE TABLE refunds (
+        call TEXT PRIMARY KEY, order_id TEXT NOT NULL REFERENCES orders,
+        amount BIGINT NOT NULL CHECK (amount > 0), created TEXT NOT NULL)""",
+)
+
+SEARCH = (
+    "CREATE TABLE documents (source TEXT PRIMARY KEY, stamp TEXT NOT NULL, digest TEXT NOT NULL)",
+    """CREATE TABLE facts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, audience TEXT NOT NULL,
+        created TEXT NOT NULL)""",
+    """CREATE TABLE passages (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, owner TEXT NOT NULL, position INTEGER NOT NULL,
+        vector BLOB, label TEXT NOT NULL, text TEXT NOT NULL)""",
+    "CREATE INDEX passages_in_order ON passages (kind, owner, position)",
+    "CREATE INDEX passages_unembedded ON passages (kind) WHERE vector IS NULL",
+    """CREATE VIRTUAL TABLE keywords USING fts5 (
+        terms, pairs,
+        tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
+    "CREATE TABLE index_state (embedder TEXT, changes INTEGER NOT NULL)",
+    "INSERT INTO index_state VALUES (NULL, 0)",
+    """CREATE TRIGGER passage_deleted AFTER DELETE ON passages BEGIN
+        DELETE FROM keywords WHERE rowid = old.id;
+        UPDATE index_state SET changes = changes + 1; END""",
+)
+
+SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH]
+POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED]

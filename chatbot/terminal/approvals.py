@@ -1,0 +1,57 @@
+"""Getting a human's decision on what a paused graph wants to do."""
+
+import json
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from chatbot.terminal.screen import BOLD, Screen
+
+Decision = dict[str, Any]  # {"approved": bool, "reason": str}
+
+
+def describe(request: dict[str, Any]) -> str:
+    """In full, since what is cut off cannot be judged. No value can pose as another field."""
+    lines = [request["action"]]
+    for name, value in request["details"].items():
+        items = value if isinstance(value, list) and value else [value]
+        texts = [
+            item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+            for item in items
+        ]
+        text = "\n".join(["", *texts]) if len(texts) > 1 or "\n" in texts[0] else texts[0]
+        lines.append(f"  {name}: {text}".replace("\n", "\n    | "))
+    return "\n".join(lines)
+
+
+@dataclass
+class Reviewer:
+    screen: Screen
+    approve_routine: bool
+    always: set[str] = field(default_factory=set)
+
+    async def decide(self, request: dict[str, Any]) -> Decision | None:
+        """None if nobody can be asked, or they leave it for later."""
+        routine = request.get("routine")
+        if routine and (self.approve_routine or request["action"] in self.always):
+            return {"approved": True}
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return None
+        from chatbot.terminal.prompt import ask
+
+        self.screen.note(f"Approval needed: {describe(request)}", BOLD)
+        choices = (
+            "[y]es, [n]o, [a]lways for this tool, [l]ater" if routine else "[y]es, [n]o, [l]ater"
+        )
+        while (answer := await ask(f"Approve? {choices}: ", fresh=True)) is not None:
+            answer = answer.strip().lower()
+            if routine and answer in ("a", "always"):
+                self.always.add(request["action"])
+                return {"approved": True}
+            if answer in ("y", "yes"):
+                return {"approved": True}
+            if answer in ("n", "no"):
+                return {"approved": False, "reason": await ask("Reason (optional): ") or ""}
+            if answer in ("l", "later"):
+                break
+        return None

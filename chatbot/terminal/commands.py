@@ -1,0 +1,246 @@
+"""Slash commands. Each is a function; its docstring is its line in /help."""
+
+import difflib
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chatbot.errors import ChatbotError
+from chatbot.models.choice import PROVIDERS, choose
+from chatbot.storage import exchange
+from chatbot.storage.facts import Facts
+from chatbot.storage.threads import Thread
+from chatbot.terminal import listings
+from chatbot.terminal.session import Session, related
+
+if TYPE_CHECKING:
+    from chatbot.terminal.conversation import Conversation as Chat
+
+Command = Callable[["Chat", str], Awaitable[None]]
+COMMANDS: dict[str, tuple[str, Command]] = {}
+KEYS = """Ctrl-J new line · Ctrl-X Ctrl-E editor · Ctrl-R search history · Tab complete
+Ctrl-C stop the reply · Ctrl-D leave"""
+
+
+def command(usage: str) -> Callable[[Command], Command]:
+    def register(function: Command) -> Command:
+        COMMANDS[usage.split()[0]] = usage, function
+        return function
+
+    return register
+
+
+def is_command(text: str) -> bool:
+    """`/etc/hosts`, and `/tmp` where that exists, begin a message."""
+    word = next(iter(text.split()), "")
+    return word.lower() in COMMANDS or (
+        bool(re.fullmatch(r"/[\w?-]*", word)) and (word == "/" or not os.path.exists(word))
+    )
+
+
+async def perform(chat: "Chat", text: str) -> None:
+    name, *rest = text.split(maxsplit=1)
+    if name.lower() not in COMMANDS:
+        near = (
+            ["/exit"] if name in ("/quit", "/q") else difflib.get_close_matches(name, COMMANDS, 1)
+        )
+        raise ChatbotError(
+            f"There is no command {name}. Did you mean {near[0] if near else '/help'}?"
+        )
+    usage, function = COMMANDS[name.lower()]
+    if not rest and " " in usage and "[" not in usage:
+        raise ChatbotError(f"Write it as {usage}.")
+    await function(chat, "".join(rest).strip())
+
+
+def choices(session: Session, name: str) -> Iterable[str] | None:
+    if name == "/resume":
+        return [
+            thread.name for thread in session.threads.recent(200, related(session.thread.stage))
+        ]
+    return {"": list(COMMANDS), "/model": ["local", *(f"{p}:" for p in PROVIDERS)]}.get(name)
+
+
+@command("/help")
+async def show_help(chat: "Chat", _: str) -> None:
+    """list the commands and keys"""
+    lines = [f"{usage:<22}{function.__doc__}" for usage, function in COMMANDS.values()]
+    chat.screen.out("\n".join([*lines, KEYS]))
+
+
+@command("/exit")
+async def leave(chat: "Chat", _: str) -> None:
+    """leave"""
+    chat.over = True
+
+
+@command("/new [NAME]")
+async def new(chat: "Chat", name: str) -> None:
+    """start a new thread with the same model"""
+    session = chat.session
+    thread = Thread(
+        session.thread.stage, model=session.choice.name, endpoint=session.choice.endpoint
+    )
+    thread.name, thread.system = name or thread.name, session.options.system
+    await _switch(chat, thread, new=True)
+
+
+@command("/threads")
+async def threads(chat: "Chat", _: str) -> None:
+    """list the latest threads"""
+    listings.threads(chat.screen, chat.session.threads.recent(20))
+
+
+@command("/resume NAME")
+async def resume(chat: "Chat", name: str) -> None:
+    """go on with another thread"""
+    if (thread := chat.session.threads.get(name)).id != chat.session.thread.id:
+        await _switch(chat, thread)
+    chat.show_last_turns()
+    if chat.session.thread.pending:
+        await chat.go_on({})
+
+
+@command("/rename NAME")
+async def rename(chat: "Chat", name: str) -> None:
+    """name this thread"""
+    chat.session.threads.rename(chat.session.thread, name)
+    chat.screen.note(f"This thread is now {name}.")
+
+
+@command("/fork [NAME]")
+async def fork(chat: "Chat", name: str) -> None:
+    """go on in a copy of this thread"""
+    await _switch(chat, chat.session.threads.fork(chat.session.thread, name or None))
+
+
+@command("/undo")
+async def undo(chat: "Chat", _: str) -> None:
+    """take back the last turn"""
+    run = await chat.session.run()
+    chat.screen.note(f"Took back: {listings.gist(run.undo())}")
+
+
+@command("/retry")
+async def retry(chat: "Chat", _: str) -> None:
+    """answer the last message again"""
+    await chat.send((await chat.session.run()).undo())
+
+
+@command("/model [NAME]")
+async def model(chat: "Chat", name: str) -> None:
+    """show the model, or switch to another"""
+    session = chat.session
+    if name:
+        session.choice = choose(session.settings, name)
+        session.remember_settings()
+        await session.unload()
+    session.introduce()
+
+
+@command("/system [TEXT|off]")
+async def system(chat: "Chat", text: str) -> None:
+    """show, set or remove the system prompt"""
+    session = chat.session
+    if text:
+        session.options.system = None if text == "off" else text
+        session.remember_settings()
+    chat.screen.note(f"System prompt: {session.options.system or 'the default'}")
+
+
+@command("/file PATH_OR_URL")
+async def file(chat: "Chat", source: str) -> None:
+    """attach a file, an image or a page to the next message"""
+    await chat.attach([_path(source)])
+    chat.screen.note(f"{chat.attachments[-1].name} goes with your next message.")
+
+
+@command("/copy [code]")
+async def copy(chat: "Chat", part: str) -> None:
+    """copy the last answer, or its last code block"""
+    from chatbot.terminal.clipboard import copy_text, last_code
+
+    store, thread = chat.session.threads, chat.session.thread
+    records = store.messages(thread, store.turn_start(thread, 2))
+    answers = [r["content"] for r in records if r["role"] == "assistant" and r["content"]]
+    if not answers:
+        raise ChatbotError("There is no answer to copy yet.")
+    chat.screen.note(copy_text(last_code(answers[-1]) if part else answers[-1]))
+
+
+@command("/export [FILE]")
+async def export(chat: "Chat", name: str) -> None:
+    """save this thread as Markdown, or as JSON if FILE ends in .json"""
+    session = chat.session
+    path = Path(_path(name) or re.sub(r"[^\w-]", "-", session.thread.name) + ".md").expanduser()
+    text = exchange.export(session.threads, session.thread, path.suffix.lower() == ".json")
+    listings.save(chat.screen, path, text, overwrite=False)
+
+
+@command("/compact")
+async def compact(chat: "Chat", _: str) -> None:
+    """summarise all but the last turn now"""
+    if await (await chat.session.run()).compact():
+        chat.screen.note(f"Summary: {chat.session.thread.summary}")
+    else:
+        chat.screen.note("Nothing was summarised.")
+
+
+@command("/tokens")
+async def tokens(chat: "Chat", _: str) -> None:
+    """show what this thread has used, and how full its window is"""
+    size, window = await (await chat.session.run()).window_use()
+    used = [r["usage"] for r in chat.session.threads.messages(chat.session.thread) if "usage" in r]
+    spent = [sum(usage.get(f"{way}_tokens", 0) for usage in used) for way in ("input", "output")]
+    chat.screen.out(
+        f"used: {spent[0]:,} in, {spent[1]:,} out · window: about {size:,} of {window:,}"
+    )
+
+
+@command("/tools")
+async def tools(chat: "Chat", _: str) -> None:
+    """list what the model may call"""
+    run = await chat.session.run()
+    await run.own_tools.settle(chat.screen.note, patient=False)
+    listings.table(chat.screen, [(t.name, t.description) for t in run.services.tools], "No tools.")
+
+
+@command("/facts [forget FACT]")
+async def facts(chat: "Chat", text: str) -> None:
+    """list what is remembered about you, or forget one fact"""
+    known = Facts(chat.session.home)
+    if text:
+        verb, _, wanted = text.partition(" ")
+        if verb != "forget":
+            raise ChatbotError("Write it as /facts, or /facts forget FACT.")
+        chat.screen.note(known.forget(known.match(wanted)))
+    else:
+        listings.facts(chat.screen, known.all())
+
+
+@command("/graph")
+async def graph(chat: "Chat", _: str) -> None:
+    """draw this stage's graph"""
+    from chatbot.terminal.diagram import Diagram
+
+    chat.screen.out(Diagram((await chat.session.run()).graph).text())
+
+
+async def _switch(chat: "Chat", thread: Thread, new: bool = False) -> None:
+    session = chat.session
+    await session.unload()
+    # The command line's options were meant for the first thread; this one has its own.
+    system, session.options.model, session.options.system = session.options.system, None, None
+    try:
+        session.hold(thread, session.thread.stage, new)
+    except ChatbotError:
+        session.options.system = system
+        raise
+    session.introduce()
+
+
+def _path(text: str) -> str:
+    """As a terminal types a file that is dropped on it."""
+    return text.strip("'\"").replace("\\ ", " ")

@@ -1,0 +1,113 @@
+"""Asking the user: the prompt with its keys, history and completion, and short questions."""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.input import Input, create_input
+from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.output import Output, create_output
+from prompt_toolkit.shortcuts import CompleteStyle
+
+from chatbot.terminal.keyboard import Interrupted
+
+
+@cache
+def _terminal() -> tuple[Input, Output]:
+    keys, output = create_input(), create_output(always_prefer_tty=True)
+    # Nothing here needs the cursor's position, and asking for it delays every prompt.
+    output.enable_cpr = False  # type: ignore[attr-defined]
+    # An Enter typed during start-up arrives as Ctrl-J, which would only start a new line.
+    with keys.raw_mode():
+        early = keys.read_keys()
+    enter = KeyPress(Keys.ControlM, "\r")
+    store_typeahead(keys, [enter if key.key == Keys.ControlJ else key for key in early])
+    return keys, output
+
+
+class Words(Completer):
+    """Commands at the start of the line, then the command's own choices, and paths anywhere."""
+
+    def __init__(self, choices: Callable[[str], Iterable[str] | None]) -> None:
+        self._choices = choices
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterable[Completion]:
+        line = document.text_before_cursor
+        command, space, rest = line.partition(" ")
+        word = rest if space else command
+        choices = self._choices(command if space else "") if line.startswith("/") else None
+        if found := [choice for choice in choices or () if choice.startswith(word)]:
+            return [Completion(choice, -len(word)) for choice in found]
+        path = rest if command in ("/file", "/export") else line.rpartition(" ")[2]
+        return PathCompleter(expanduser=True).get_completions(Document(path), complete_event)
+
+
+class Prompt:
+    def __init__(self, history: list[str], completer: Completer) -> None:
+        bindings = KeyBindings()
+
+        @bindings.add("c-j")
+        def new_line(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        keys, self._output = _terminal()
+        self._session: PromptSession[str] = PromptSession(
+            [("bold ansicyan", "query: ")],
+            history=InMemoryHistory(history),
+            completer=completer,
+            complete_style=CompleteStyle.READLINE_LIKE,
+            complete_while_typing=False,
+            key_bindings=bindings,
+            enable_open_in_editor=True,
+            enable_suspend=True,
+            tempfile_suffix=".md",
+            interrupt_exception=Interrupted,
+            input=keys,
+            output=self._output,
+        )
+
+    async def read(self) -> str | None:
+        """None for Ctrl-D. Ctrl-C abandons the line."""
+        while True:
+            try:
+                text = await self._session.prompt_async(handle_sigint=False)
+            except Interrupted:
+                continue
+            except EOFError:
+                return None
+            # So that text pasted during the reply is one message too.
+            self._output.enable_bracketed_paste()
+            self._output.flush()
+            return text
+
+    def close(self) -> None:
+        self._output.disable_bracketed_paste()
+        self._output.flush()
+
+
+async def ask(question: str, *, fresh: bool = False) -> str | None:
+    """One line, or None for Ctrl-D. With `fresh`, nothing typed before the question counts."""
+    keys, output = _terminal()
+    if fresh:
+        if sys.platform != "win32":
+            import termios
+
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        while keys.read_keys() or keys.flush_keys():
+            pass
+        clear_typeahead(keys)
+    session: PromptSession[str] = PromptSession(
+        question, input=keys, output=output, interrupt_exception=Interrupted
+    )
+    try:
+        return await session.prompt_async(handle_sigint=False)
+    except EOFError:
+        return None

@@ -1,0 +1,42 @@
+"""Starting or continuing a research run, and delivering its article."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from chatbot.errors import ChatbotError
+from chatbot.terminal import listings
+from chatbot.terminal.session import Session
+
+
+async def research(
+    session: Session, request: dict[str, Any] | None, decisions: dict[str, Any]
+) -> None:
+    """With no request, the thread's run goes on from its last checkpoint."""
+    screen, options = session.screen, session.options
+    with screen.busy("starting"):
+        run = await session.run()
+    try:
+        if request:
+            session.threads.append(session.thread, [{"role": "user", "content": request["topic"]}])
+            session.remember_settings()
+            turn = await run.advance(request)
+        elif session.thread.pending:
+            turn = await run.resume(decisions)
+        elif (await run.graph.aget_state(run.config)).created_at:
+            turn = await run.advance(None)
+        else:
+            raise ChatbotError(f"The thread {session.thread.name} has no run to go on with.")
+    except BaseException:
+        if not session.thread.pending and (hint := session.how_to_resume()):
+            screen.note(hint)
+        raise
+    report = (await run.graph.aget_state(run.config)).values["report"]
+    if options.output:
+        listings.save(screen, Path(options.output), report["article"])
+    if options.as_json:
+        screen.out(json.dumps(report))
+    elif not options.output:
+        screen.markdown(report["article"])
+    if options.usage:
+        listings.usage(screen, turn.usage)

@@ -1,0 +1,181 @@
+"""Everything that is printed. Answers and data go to stdout, all else to stderr."""
+
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+from chatbot.text import one_line, printable
+
+if TYPE_CHECKING:
+    from chatbot.terminal.markdown import Line, MarkdownStream
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+FRAME_SECONDS = 0.08
+DIM, RED, BOLD = "2", "31", "1"
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def size(stream: TextIO) -> tuple[int, int]:
+    columns, rows = os.get_terminal_size(stream.fileno()) if stream.isatty() else (0, 0)
+    return columns or 80, rows or 24
+
+
+class Screen:
+    """In a terminal, the bottom lines are live: the open block of a reply, or a spinner."""
+
+    def __init__(self) -> None:
+        self.redact: Callable[[str], str] = lambda text: text
+        self.lead = ""  # what the next reply starts with
+        self.muted = False  # the answer will be printed as JSON instead
+        self._rich = is_terminal(sys.stdout)
+        self._live = sys.stdout if self._rich else sys.stderr if is_terminal(sys.stderr) else None
+        self._live_widths: list[int] = []
+        self._stream: MarkdownStream | None = None
+        self._kind = ""
+        self._changed = False
+        self._open_line = False
+        self._label = ""
+        self._next_frame = 0.0
+        self._said: set[str] = set()
+
+    def out(self, text: str) -> None:
+        self._write(sys.stdout, f"{self._clean(text)}\n")
+
+    def json(self, value: Any) -> None:
+        self.out(json.dumps(value))
+
+    def note(self, text: str, style: str = DIM) -> None:
+        text = self._clean(text)
+        if is_terminal(sys.stderr) and not os.environ.get("NO_COLOR"):
+            text = f"\x1b[{style}m{text}\x1b[0m"
+        self._write(sys.stderr, f"{text}\n")
+
+    def once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.note(text)
+
+    def close(self) -> None:
+        with suppress(OSError):  # a closed pipe
+            self.end_reply()
+
+    def error(self, text: str) -> None:
+        self.note(f"error: {text}", RED)
+
+    def waiting(self, label: str) -> None:
+        self._label = one_line(self._clean(label), 200)
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        filled = 20 * min(done, total) // total
+        self.step(f"{what} {'█' * filled}{'░' * (20 - filled)} {done}/{total}")
+
+    def step(self, label: str) -> None:
+        """Like `waiting`, for work that runs without an event loop."""
+        self.waiting(label)
+        self.frame()
+
+    def reply(self, kind: str, text: str) -> None:
+        """A piece of an answer (`text`) or of the model's `reasoning`."""
+        if self.muted or not (text := printable(text)) or (kind != "text" and not self._rich):
+            return
+        if kind != self._kind:
+            self.end_reply()
+            self._kind, self._label, self._next_frame = kind, "", 0
+        lead = self.lead if kind == "text" else ""
+        self.lead = "" if lead else self.lead
+        if not self._rich:
+            self._draw("", [])
+            sys.stdout.write(lead + text)
+            sys.stdout.flush()
+            self._open_line = not text.endswith("\n")
+            return
+        if not self._stream:
+            from rich.console import Console
+
+            from chatbot.terminal.markdown import MarkdownStream
+
+            self._console = Console(force_terminal=True)
+            self._stream = MarkdownStream(self._console, lead, "" if kind == "text" else "dim")
+        self._stream.feed(text)
+        self._changed = True
+
+    def end_reply(self) -> None:
+        stream, self._stream, self._kind = self._stream, None, ""
+        if stream:
+            self._console.size = size(sys.stdout)
+        self._draw(stream.finished(last=True) if stream else "", [])
+        if self._open_line:
+            self._open_line = False
+            print(flush=True)
+
+    def markdown(self, text: str, lead: str = "") -> None:
+        self.lead = lead
+        self.reply("text", self.redact(text))
+        self.end_reply()
+
+    def frame(self) -> None:
+        """Redraw the live lines, if it is time."""
+        if not self._live or (started := time.monotonic()) < self._next_frame:
+            return
+        columns, rows = size(self._live)
+        if self._stream and self._changed:
+            self._console.size, self._changed = (columns, rows), False
+            self._draw(self._stream.finished(), self._stream.preview(max(1, rows - 2)))
+        elif self._label and not self._kind:
+            from wcwidth import wcswidth
+
+            line = f"{SPINNER[int(started / FRAME_SECONDS) % len(SPINNER)]} {self._label}"
+            while wcswidth(line) >= columns:
+                line = line[:-1]
+            self._draw("", [(line, wcswidth(line))])
+        # A costly frame earns a longer pause, which keeps drawing to a fixed share of the time.
+        self._next_frame = started + max(FRAME_SECONDS / 2, 12 * (time.monotonic() - started))
+
+    @contextmanager
+    def busy(self, label: str = "") -> Iterator[None]:
+        """Keep the live lines moving while the event loop runs, and clear them afterwards."""
+        import asyncio
+
+        timer: asyncio.TimerHandle
+
+        def tick() -> None:
+            nonlocal timer
+            self.frame()
+            timer = loop.call_later(FRAME_SECONDS, tick)
+
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(FRAME_SECONDS, tick)
+        self.waiting(label)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self._label = ""
+            self.end_reply()
+
+    def _clean(self, text: str) -> str:
+        return printable(self.redact(text))
+
+    def _write(self, stream: TextIO, text: str) -> None:
+        self.end_reply()
+        stream.write(text)
+        stream.flush()
+
+    def _draw(self, finished: str, lines: "list[Line]") -> None:
+        if not self._live or not (finished or lines or self._live_widths):
+            return
+        # If the window has become narrower, the terminal has wrapped the lines that were drawn.
+        columns = size(self._live)[0]
+        rows = sum(max(1, math.ceil(width / columns)) for width in self._live_widths)
+        erase = "\x1b[A".join(["\r\x1b[2K"] * rows)
+        self._live_widths = [width for _, width in lines]
+        self._live.write(erase + finished + "\n".join(text for text, _ in lines))
+        self._live.flush()

@@ -1,0 +1,81 @@
+"""Small operations on text that every layer needs."""
+
+import ipaddress
+import re
+import unicodedata
+from urllib.parse import urlsplit
+
+URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])", re.IGNORECASE)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\b[a-z]\.[a-z]\.)(?<!\bvs\.)(?<!\bal\.)"
+    r"(?<!\bRs\.)(?<!\bSt\.)\s+(?![a-z])|(?<=[。！？])|\n+"
+)
+STOP_WORDS = frozenset(
+    """a about am an and are as at be been but by can could d did do does for from had has have he
+    her him his how i if in into is it its ll m me my of on or our re s she should so t than that
+    the their them then there these they this those to us ve was we were what when where which who
+    whom why will with would you your""".split()  # noqa: SIM905
+)
+
+
+def storable(text: str) -> str:
+    """Replace lone surrogates, which neither SQLite nor a JSON request can hold."""
+    return _SURROGATES.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Drop the characters that a terminal would obey instead of show."""
+    return storable(_CONTROLS.sub("", text))
+
+
+def one_line(text: str, width: int = 80) -> str:
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of the same text compare equal."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", fold(text))
+
+
+def stems(text: str) -> set[str]:
+    """The words that carry meaning, cut short so that most inflections match."""
+    return {
+        re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word)[:6]
+        for word in words(text)
+        if word not in STOP_WORDS
+    }
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+def is_follow_up(question: str) -> bool:
+    """Whether a question leans on the one before it."""
+    leaning = (
+        r"^(and|but|so|also|(what|how) about)\b|\b(it|its|they|them|their|he|she|his|her|ones?"
+    )
+    leaning += r"|those|these|else|more|former|latter)\b|\b(that|this|there)\W*$"
+    return len(stems(question)) < 2 or (
+        len(question) < 80 and bool(re.search(leaning, fold(question)))
+    )
+
+
+def is_nearby(url: str) -> bool:
+    """Whether a server is on this computer or its private network."""
+    name = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(name).is_global
+    except ValueError:
+        return name == "localhost" or name.endswith((".localhost", ".local", ".lan", ".internal"))

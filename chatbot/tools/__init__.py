@@ -1,0 +1,1 @@
+"""What a model can call: LangChain tools, each described further by `calls.traits`."""

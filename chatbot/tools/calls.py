@@ -1,0 +1,71 @@
+"""What every tool may rely on: its traits, the call it serves, and asking a human."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph.types import interrupt
+
+from chatbot.errors import ChatbotError
+
+
+class Traits(TypedDict, total=False):
+    status: str  # the line shown for a call, with {argument} fields
+    confirm: bool  # always or never pause first, whatever --confirm-tools says
+    quiet: bool  # the model need not read the result before it answers
+    transient: bool  # the result is private or may go stale: it lasts for one turn
+    # For a model without tool calls; see models/embedded/router.py.
+    label: str  # one word for the tool
+    examples: list[str]  # messages that call for it
+    patterns: dict[str, str]  # where each argument stands in the user's message
+    cue: str  # a pattern that makes it more likely
+    judged_by: str  # the argument that is scored in place of the whole message
+    threshold: float  # the score from which it is chosen
+    verbatim: bool  # its result is the answer
+
+
+def traits(**given: Unpack[Traits]) -> Callable[[BaseTool], BaseTool]:
+    def describe(tool: BaseTool) -> BaseTool:
+        tool.metadata = {**(tool.metadata or {}), **given}
+        return tool
+
+    return describe
+
+
+def trait(tool: BaseTool | None, name: str, default: Any = None) -> Any:
+    return ((tool and tool.metadata) or {}).get(name, default)
+
+
+@dataclass(frozen=True)
+class Call:
+    """What code, not the model, knows about a call."""
+
+    key: str  # the same each time this call runs, and for no other
+    said: str  # the user's own words in this turn
+    vouched: bool  # a human approved it, or its URL came from the user or from a tool's result
+
+    @staticmethod
+    def of(config: RunnableConfig) -> "Call":
+        call: Call = config["configurable"]["call"]
+        return call
+
+
+class Declined(ChatbotError):
+    """A human said no."""
+
+
+def decide(action: str, details: dict[str, Any], *, routine: bool = False) -> tuple[bool, str]:
+    """Pause the graph for a human. Only a `routine` action may be approved in advance."""
+    answer = interrupt(
+        {"kind": "approval", "action": action, "routine": routine, "details": details}
+    )
+    answer = answer if isinstance(answer, dict) else {}
+    return answer.get("approved") is True, str(answer.get("reason") or "")
+
+
+def require_approval(action: str, details: dict[str, Any], *, routine: bool = False) -> None:
+    approved, reason = decide(action, details, routine=routine)
+    if not approved:
+        raise Declined(f"Declined: {reason}" if reason else "Declined.")

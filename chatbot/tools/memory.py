@@ -1,0 +1,122 @@
+"""Lasting facts about the user, and searching past conversations."""
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, tool
+
+from chatbot.background import in_thread
+from chatbot.errors import ChatbotError
+from chatbot.events import report
+from chatbot.storage.facts import Facts
+from chatbot.storage.recall import Recall
+from chatbot.text import sentences, stems
+from chatbot.tools.calls import Call, traits
+
+FACTS = [
+    "I am allergic to peanuts",
+    "My name is Priya",
+    "I live in Porto",
+    "Remember that I prefer metric units",
+    "I am vegan",
+    "I work as a nurse",
+    "I have two daughters",
+    "My dog is called Biscuit",
+    "I moved to Denver last month",
+    "I'm 34 years old",
+    "My favourite colour is green",
+    "I don't drink alcohol",
+    "I love jazz",
+    "I hate cilantro",
+    "I'm a software engineer",
+    "My wife's name is Ana",
+    "I speak Spanish and Dutch",
+    "I am no longer a student",
+    "My birthday is on 3 May",
+    "I eat meat again",
+    "I play the cello",
+    "I use Linux",
+]
+# A sentence in which the user states something about themselves.
+STATEMENT = (
+    r"(?:^|[.!?,:] |\b(?:that|remember|actually|and|but) )("
+    r"(?:I(?:'m|’m| am|'ve| have| was born| grew up|(?: \w+ly| also| now| don't| do not| never"
+    r"| no longer)? (?:live|moved|work|study|teach|like|love|hate|prefer|eat|drink|speak|play"
+    r"|use|own|drive))|my [\w' ]{2,30}? (?:is|are)|call me) [^.!?]+)(?:[.!]|$)"
+)
+RECALLS = [
+    "What did we discuss last week about my thesis?",
+    "In another chat you recommended a book. Which one?",
+    "Search our past conversations for the pasta recipe",
+    "What did I tell you yesterday about the trip?",
+    "Remind me what we decided in our previous conversation",
+    "Did we ever talk about mortgages before?",
+]
+
+
+def own_words(fact: str, said: str) -> str:
+    """The user's own sentence for a fact, so that no page or file can plant one."""
+    wanted = stems(fact) - {"user"}
+    best = max(sentences(said), key=lambda s: len(wanted & stems(s)), default="")
+    if not wanted or len(wanted & stems(best)) < len(wanted) * 0.6:
+        raise ChatbotError("That is not in the user's own message. Quote their words.")
+    start = best.lower().find(fact.lower().rstrip("."))
+    return best[start : start + len(fact.rstrip("."))] if start >= 0 else best
+
+
+def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
+    @traits(
+        status="",
+        quiet=True,
+        label="remember",
+        examples=FACTS,
+        patterns={"fact": STATEMENT},
+        cue=(
+            r"^(I (\w+ )?(live|moved|work|prefer)|my (\w+'s name|name|favou?rite)"
+            r"|my \w+ is (called|named))\b"
+        ),
+        judged_by="fact",
+        threshold=1.5,
+    )
+    @tool
+    async def remember_fact(
+        fact: str, config: RunnableConfig, replaces: int | None = None, more_to_say: bool = False
+    ) -> str:
+        """Keep a lasting fact that the user has just told you about themselves, quoted in their
+        own words. Not for small talk, moods or tasks. `replaces` is the number of a known fact
+        that it contradicts. Answer the user in the same reply, or else set `more_to_say`."""
+        fact = own_words(fact, Call.of(config).said)
+        report("status", await in_thread(facts.add, fact, audience, replaces))
+        return "Remembered."
+
+    @traits(
+        status="",
+        transient=True,
+        verbatim=True,
+        patterns={"fact": r"(?:^|[.!,] |please |you )forget (?:that |about )?((?:I|my)\b[^.!?]+)"},
+        threshold=float("-inf"),
+    )
+    @tool
+    async def forget_fact(fact: str, config: RunnableConfig) -> str:
+        """Forget a known fact, given by its number or its words, when the user asks you to."""
+        known = await in_thread(facts.match, fact, audience)
+        said = stems(Call.of(config).said)
+        if not said & (stems(known.text) | stems("forget delete remove erase")):
+            raise ChatbotError("The user did not ask to forget that.")
+        report("status", await in_thread(facts.forget, known))
+        return "I have forgotten that."
+
+    @traits(
+        status="searching past conversations: {query}",
+        transient=True,
+        label="history",
+        examples=RECALLS,
+        patterns={"query": "(.+)"},
+        threshold=3.0,
+    )
+    @tool(response_format="content_and_artifact")
+    async def search_threads(query: str) -> tuple[str, list[str]]:
+        """Search earlier conversations with the user, and the summarised part of this one."""
+        hits = await in_thread(recall.for_model, query, audience)
+        text = "\n\n".join(f"[{hit.citation}]\n{hit.text}" for hit in hits)
+        return text or "Nothing relevant was found.", [hit.citation for hit in hits]
+
+    return [remember_fact, forget_fact, search_threads]

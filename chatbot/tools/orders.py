@@ -1,0 +1,127 @@
+"""The support desk's tools. The rules are in `storage/orders.py`, the approval is in the tool."""
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, tool
+from langgraph.func import task
+
+from chatbot.background import in_thread
+from chatbot.storage.library import Library
+from chatbot.storage.orders import Orders, hundredths
+from chatbot.tools.calls import Call, require_approval, traits
+from chatbot.tools.documents import quote
+
+ORDER_ID = (
+    r"\b(?!(?:rs|inr|usd|eur)\W?\d)([a-z]{1,6}-?\d{3,}[\w-]*)|order (?:number |no\.? "
+    r"|id )?#?(\d{3,})"
+)
+AMOUNT = (
+    r"(?:\b(?:rs\.?|inr|usd|eur|refund(?: me| of)?)|[₹$€£]) ?(-?\d[\d,]*(?:\.\d+)?)"
+    r"|(?<![\w-])(-?\d[\d,]*(?:\.\d+)?) ?(?:rupees|rs\b|dollars|euros|back)"
+)
+STATUSES = [
+    "Where is my order ORD-2041?",
+    "How much did I pay for it?",
+    "Has AB-7783 been delivered?",
+    "What is the status of order ORD-5512?",
+    "Can you check on my order?",
+    "What did that order cost?",
+    "And what about ORD-9001?",
+    "My order number is ORD-3310",
+    "Has my refund been paid yet?",
+    "When will my parcel arrive?",
+]
+REFUNDS = [
+    "I want a refund for ORD-2041",
+    "It arrived broken. Give me my money back",
+    "Please refund Rs 300 on order AB-7783",
+    "Refund it",
+    "I'd like to return this and be reimbursed",
+    "Can I get a partial refund of 200 rupees?",
+    "Issue the refund now",
+]
+POLICIES = [
+    "What is your refund policy?",
+    "How many days do I have to return something?",
+    "How long does a refund take?",
+    "Who pays for return shipping?",
+    "Can gift cards be refunded?",
+    "Can I cancel an order before it ships?",
+    "Do you offer exchanges?",
+    "What if an item arrives damaged?",
+]
+
+
+def order_status(orders: Orders, order_id: str) -> str:
+    order = orders.get(order_id)
+    refunded = f" {order.money(order.refunded)} has been refunded." if order.refunded else ""
+    return (
+        f"Order {order.id} is {order.status}. The amount paid was "
+        f"{order.money(order.paid)}.{refunded}"
+    )
+
+
+def order_tools(orders: Orders) -> list[BaseTool]:
+    @traits(
+        status="looking up order {order_id}",
+        label="status",
+        examples=STATUSES,
+        patterns={"order_id": ORDER_ID},
+        cue=ORDER_ID,
+        threshold=0.0,
+        verbatim=True,
+    )
+    @tool
+    async def get_order_status(order_id: str) -> str:
+        """An order's status, what was paid for it, and what has been refunded."""
+        return await in_thread(order_status, orders, order_id)
+
+    @task
+    async def amount_due(order_id: str, amount: float | str | None) -> int:
+        """A task's result is checkpointed, so what is paid is what the reviewer was shown."""
+        asked = None if amount is None else hundredths(amount)
+        return (await in_thread(orders.check, order_id, asked))[1]
+
+    @traits(
+        status="refund on order {order_id}",
+        confirm=False,  # it asks for itself
+        label="refund",
+        examples=REFUNDS,
+        patterns={"order_id": ORDER_ID, "amount": AMOUNT},
+        cue=r"^(?!(how|what|when|who|has|was)\b).*(refund|money back|reimburs)",
+        threshold=1.0,
+        verbatim=True,
+    )
+    @tool
+    async def issue_refund(
+        order_id: str, config: RunnableConfig, amount: float | str | None = None
+    ) -> str:
+        """Refund an order, once a reviewer approves. With no amount, all that is left of it."""
+        due = await amount_due(order_id, amount)
+        key, order = Call.of(config).key, await in_thread(orders.get, order_id)
+        if await in_thread(orders.paid_for, key) is None:
+            require_approval("issue_refund", {"order_id": order.id, "amount": order.money(due)})
+            await in_thread(orders.refund, key, order.id, due)
+        return (
+            f"The refund of {order.money(due)} on order {order.id} was approved and has been paid."
+        )
+
+    return [get_order_status, issue_refund]
+
+
+def policy_tool(policy: Library) -> BaseTool:
+    @traits(
+        status="searching the refund policy: {query}",
+        transient=True,
+        label="policy",
+        examples=POLICIES,
+        patterns={"query": "(.+)"},
+        cue=r"\bpolicy\b|^(how|what|who|can|do|are|is)\b(?!.*\d{3}).*\b(refund|return|exchang)",
+        threshold=0.0,
+    )
+    @tool(response_format="content_and_artifact")
+    async def search_policy(query: str) -> tuple[str, list[str]]:
+        """Search the shop's refund policy."""
+        hits = await in_thread(policy.relevant, query, 3)
+        return quote(hits)[0], [hit.short_citation for hit in hits]
+
+    return search_policy
