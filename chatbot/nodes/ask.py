@@ -30,6 +30,15 @@ class AskLLM:
     facts: bool = False
     persona: str = PERSONA
 
+    def __post_init__(self) -> None:
+        self.services.warm_up = self.warm_up
+
+    async def warm_up(self, state: Conversation) -> None:
+        """Let the model read the next request's beginning while the user is still typing."""
+        messages = await self._fitting(state["messages"]) if self.history else []
+        request = [await self._system_message(state), *valid_history(messages)]
+        await self.services.model.warm_up(request, self.services.tools)
+
     async def __call__(self, state: Conversation) -> dict[str, Any]:
         turn = this_turn(state["messages"])
         if self._already_answered(turn):
@@ -53,13 +62,7 @@ class AskLLM:
 
     async def _ask(self, state: Conversation, messages: Sequence[AnyMessage]) -> AIMessage:
         model, options, tools = self.services.model, self.services.options, self.services.tools
-        facts = (
-            await in_thread(self.services.facts.all, model.choice.audience, IN_PROMPT)
-            if self.facts
-            else []
-        )
-        persona = options.system or self.persona
-        request = [system_message(persona, state.get("summary", ""), facts, bool(tools))]
+        request = [await self._system_message(state)]
         history = valid_history(messages)
         if not await model.sees_images():
             history = [without_images(message) for message in history]
@@ -81,6 +84,13 @@ class AskLLM:
             reply = reply.model_copy(update={"tool_calls": [], "content": str(reply.text)})
         reply.response_metadata["usage"] = {k: v - before[k] for k, v in model.spent.items()}
         return reply
+
+    async def _system_message(self, state: Conversation) -> AnyMessage:
+        services, facts = self.services, []
+        if self.facts:
+            facts = await in_thread(services.facts.all, services.choice.audience, IN_PROMPT)
+        persona = services.options.system or self.persona
+        return system_message(persona, state.get("summary", ""), facts, bool(services.tools))
 
     async def _fitting(self, messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
         """The whole conversation, or its last turns if the model cannot take it all."""

@@ -1,6 +1,6 @@
 """What a stage is handed. Making it costs nothing: each part loads when it is first used."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -35,6 +35,8 @@ class Services:
     own_tools: list[BaseTool] = field(default_factory=list)
     # The tools of the stage that was built, for /tools.
     stage_tools: list[BaseTool] = field(default_factory=list)
+    # What the stage that was built can do with the time in which the user types.
+    warm_up: Callable[[Any], Awaitable[None]] | None = None
 
     def __post_init__(self) -> None:
         self.embedder = Embedder(self.settings, partial(report, "waiting"))

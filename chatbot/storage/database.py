@@ -23,6 +23,11 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
+def _unlink(file: Path) -> None:
+    with suppress(OSError):  # Windows refuses while it is open, and filelock removes it there
+        file.unlink()
+
+
 class Database:
     """With no path it lives in memory, so unsaved stages run the same code as saved ones."""
 
@@ -80,6 +85,8 @@ class Database:
                 held.enter_context(FileLock(file, timeout=0, thread_local=False))
             except Timeout:
                 return None
+            # Before the lock is released; filelock notices a file that has been unlinked.
+            held.callback(_unlink, file)
         return held
 
     @asynccontextmanager

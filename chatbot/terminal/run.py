@@ -16,7 +16,6 @@ from chatbot.models.failures import Refused
 from chatbot.models.tokens import tokens
 from chatbot.nodes.compact import summarise, window
 from chatbot.nodes.messages import from_record, to_record
-from chatbot.nodes.request import PERSONA, system_message
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.stages import STAGES
@@ -94,12 +93,8 @@ class Run:
     async def use_idle_time(self) -> None:
         """While the user types. Whatever fails here is reported when it is needed."""
         with suppress(ChatbotError):
-            if self.model.small and self.session.model_is_ready:
-                state = self.stored_state()
-                state["messages"] = [] if self.thread.stage == "basic" else state["messages"]
-                persona = self.session.options.system or PERSONA
-                first = system_message(persona, state.get("summary", ""), [], False)
-                await self.model.warm_up([first, *state["messages"]], self.services.tools)
+            if self.model.small and self.session.model_is_ready and self.services.warm_up:
+                await self.services.warm_up(self.stored_state())
             await asyncio.sleep(2)
             if self.session.saved and self.services.embedder.downloaded and not self.stage.durable:
                 while await in_thread(self.services.recall.catch_up, seconds=0):

@@ -71,7 +71,7 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         patterns={"fact": STATEMENT},
         cue=(
             r"^(I (\w+ )?(live|moved|work|prefer)|my (\w+'s name|name|favou?rite)"
-            r"|my \w+ is (called|named))\b"
+            r"|my \w+ is (called|named)|(please )?remember (that|my|I))\b"
         ),
         judged_by="fact",
         threshold=1.5,

@@ -50,7 +50,10 @@ class EmbeddedModel(Model):
     async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> None:
         await self.llm()
         await in_thread(self._prepare, tools)
-        turns = [*prompt.plain(messages), {"role": "user", "content": "\0"}]
+        turns = [
+            *await in_thread(prompt.plain, messages, self.embedder),
+            {"role": "user", "content": "\0"},
+        ]
         beginning = (await in_thread(self.server.format, turns)).rpartition("\0")[0]
         await self.server.read_until_cancelled(beginning, ANSWER_SLOT)
 
@@ -62,7 +65,7 @@ class EmbeddedModel(Model):
     async def agrees(self, question: str) -> bool:
         """A small model says yes to nearly anything, so it counts only when it is sure."""
         await self.llm()
-        turns = prompt.plain([HumanMessage(question)])
+        turns = [{"role": "user", "content": prompt.inert(question)}]
         text = await in_thread(self.server.format, turns)
         chances = await in_thread(self.server.next_word, text, ANSWER_SLOT)
         yes, no = chances.get("yes", 0), chances.get("no", 0)
@@ -129,7 +132,7 @@ class EmbeddedModel(Model):
             results = [result for result in _results(messages) if result.name not in quiet]
             if results:
                 report("waiting", "reading the results")
-            turns = await in_thread(prompt.for_answer, messages, results, self.embedder)
+            turns = await in_thread(prompt.plain, messages, self.embedder, results)
             messages, tools = convert_to_messages(turns), ()
         async for chunk in super()._stream(messages, tools, show, arguments):
             yield chunk

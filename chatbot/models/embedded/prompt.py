@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
@@ -12,7 +14,7 @@ from chatbot.models.embeddings import Embedder
 from chatbot.text import URL, sentences, stems
 
 RESULT_CHARACTERS = 900
-NOTE_SIMILARITY, FACT_SIMILARITY = 0.35, 0.12
+NOTE_SIMILARITY = 0.2
 
 
 def said(message: BaseMessage) -> str:
@@ -24,48 +26,44 @@ def inert(text: str) -> str:
     return text.replace("<|", "<\u200b|")
 
 
-def plain(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
-    """Without tool calls and results: the answers that followed them say enough."""
-    turns = []
+def plain(
+    messages: Sequence[BaseMessage], embedder: Embedder, results: Sequence[ToolMessage] = ()
+) -> list[dict[str, str]]:
+    """Without earlier tool calls and results: the answers that followed them say enough.
+
+    A small model overlooks what was said long ago, so a message is preceded by the user's earlier
+    statements that bear on it. They are the same in every later request, which keeps the cache.
+    """
+    turns: list[tuple[str, str]] = []
+    told = [said(message) for message in messages if isinstance(message, HumanMessage)]
+    facts = messages[0].response_metadata.get("facts", [])
+    # What was told in this thread counts from its own place on, not from the start.
+    statements = [fact for fact in facts if not any(fact in text for text in told)]
     for message in messages:
         if isinstance(message, SystemMessage):
             turns.append(("system", message.response_metadata.get("brief", message.text)))
         elif isinstance(message, HumanMessage):
-            turns.append(("user", message.text))
+            lately = " ".join(text for _, text in turns[-4:])
+            near = _nearest(said(message), statements, NOTE_SIMILARITY, embedder)
+            notes = [f"{note.rstrip('.!')}." for note in near[:2] if note not in lately]
+            if re.search(r"(?i)\b(date|day is|year is|month is)\b", said(message)):
+                notes.append(f"Today is {date.today():%A, %d %B %Y}.")
+            turns.append(("user", " ".join([*notes, message.text])))
+            statements += [s for s in sentences(said(message)[:1000]) if _is_statement(s)]
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
+    if results:
+        found = best_passages(told[-1], "\n\n".join(result.text for result in results), embedder)
+        asked = f"Information:\n{found}\n\nAnswer briefly from this information: {told[-1][:300]}"
+        turns[-1] = "user", f"{turns[-1][1]}\n\n{asked}"
     return [{"role": role, "content": inert(text)} for role, text in turns]
 
 
-def for_answer(
-    messages: Sequence[BaseMessage], results: Sequence[ToolMessage], embedder: Embedder
-) -> list[dict[str, str]]:
-    """The last message gains what bears on it. The rest stays as it is in the prompt cache."""
-    turns = plain(messages)
-    *earlier, question = [said(m) for m in messages if isinstance(m, HumanMessage)]
-    if results:
-        found = best_passages(question, "\n\n".join(result.text for result in results), embedder)
-        added = (
-            f"\n\nInformation:\n{found}\n\nAnswer briefly from this information: {question[:300]}"
-        )
-        turns[-1]["content"] += inert(added)
-        return turns
-    # It overlooks what was said long ago, unless that is repeated near the end.
-    old = [text for text in earlier[:-2] if len(text) < 300 and not text.endswith("?")]
-    notes = _nearest(
-        question, messages[0].response_metadata.get("facts", []), FACT_SIMILARITY, embedder
-    )
-    notes = [note for note in notes if not any(note in text for text in [*earlier[-2:], question])]
-    notes += [
-        n
-        for n in _nearest(question, old, NOTE_SIMILARITY, embedder)
-        if not any(k in n for k in notes)
-    ]
-    before = "".join(f'I told you earlier: "{note}"\n' for note in notes[:2])
-    if re.search(r"(?i)\b(date|day is|year is|month is)\b", question):
-        before += f"Today is {date.today():%A, %d %B %Y}.\n"
-    turns[-1]["content"] = inert(before) + turns[-1]["content"]
-    return turns
+def _is_statement(sentence: str) -> bool:
+    """As opposed to a question or a request."""
+    telling = re.search(r"(?i)\b(i|my|our|we|is|are|was|remember)\b", sentence)
+    asking = re.match(r"(?i)(wh\w+|how|explain|tell|give|write|show|can|could|please)\b", sentence)
+    return 10 < len(sentence) < 200 and bool(telling) and not asking and "?" not in sentence
 
 
 def best_passages(question: str, text: str, embedder: Embedder) -> str:
@@ -83,13 +81,17 @@ def best_passages(question: str, text: str, embedder: Embedder) -> str:
     return "\n".join(line for line in lines if line in chosen)
 
 
+@lru_cache(maxsize=2048)
+def _vector(embedder: Embedder, text: str) -> Any:
+    return embedder.embed([text])[0]
+
+
 def _nearest(question: str, texts: Sequence[str], least: float, embedder: Embedder) -> list[str]:
     wanted = stems(question)
     scores = [len(wanted & stems(text)) / max(1, len(wanted)) for text in texts]
     with suppress(ChatbotError):  # without embeddings, shared words decide
         if texts:
-            vectors = embedder.embed([question, *texts])
-            scores = list(vectors[1:] @ vectors[0])
+            scores = [_vector(embedder, text) @ _vector(embedder, question) for text in texts]
     return [
         text
         for score, text in sorted(zip(scores, texts, strict=True), reverse=True)

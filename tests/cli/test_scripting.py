@@ -1,0 +1,109 @@
+import json
+import signal
+import sys
+
+import pytest
+
+from tests.servers import Say, call
+from tests.stages.test_memory import wait_for
+
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+
+
+def test_help_lists_the_stages_in_order_and_loads_nothing_heavy(chatbot):
+    result = chatbot("--help", PYTHONPROFILEIMPORTTIME="1")
+    stages = "gcd basic history search rag memory research chat support patterns".split()
+    assert [w for line in result.stdout.splitlines() for w in line.split()[:1] if w in stages] == stages
+    listing = chatbot("threads", "list", PYTHONPROFILEIMPORTTIME="1")
+    for heavy in ("langchain", "langgraph", "numpy", "rich", "httpx"):
+        assert heavy not in result.stderr + listing.stderr
+
+
+def test_version_and_completion(chatbot):
+    assert chatbot("--version").stdout.startswith("chatbot, version ")
+    assert "_CHATBOT_COMPLETE" in chatbot("completion", "zsh").stdout
+    chatbot("chat", "--thread", "garden", "hi")
+    asked = {"COMP_WORDS": "chatbot threads show ga", "COMP_CWORD": "3"}
+    assert "garden" in chatbot(_CHATBOT_COMPLETE="bash_complete", **asked).stdout
+
+
+def test_piped_text_is_attached(chatbot, provider):
+    chatbot("chat", "-s", "review", stdin="line one\nline two\n")
+    chatbot("chat", "explain", stdin="a diff")
+    chatbot("chat", "explain", "--no-stdin", stdin="a diff")
+    whole, attached, alone = (request.last for request in provider.requests)
+    assert "line one\nline two" in whole and "a diff" in attached and alone == "explain"
+
+
+def test_json_and_usage(chatbot, provider, web):
+    url = web.add("/a", "A", "text")
+    provider.says(call("search_web", query="a"), "One.", "Two.")
+    result = chatbot("chat", "--thread", "t", "--json", "-u", stdin="a\nb\n")
+    first, second = map(json.loads, result.stdout.splitlines())
+    usage = {"input_tokens": 200, "output_tokens": 20}
+    assert first == {"answer": "One.", "thread": "t", "sources": [url], "usage": usage}
+    assert second["sources"] == [] and "tokens: 100 in, 10 out" in result.stderr
+
+
+def test_a_schema_is_enforced(chatbot, provider, protocol):
+    provider.says('{"n": "three"}', '```json\n{"n": 3}\n```')
+    result = chatbot("chat", "count", "--schema", chatbot.write("s.json", SCHEMA))
+    assert json.loads(result.stdout) == {"n": 3}
+    assert "json_schema" in json.dumps(provider.requests[0].body)
+
+
+def test_a_refused_response_format_is_done_without(chatbot, provider):
+    provider.says(Say("response_format is unknown", status=400), '{"n": 3}')
+    result = chatbot("basic", "count", "--schema", chatbot.write("s.json", SCHEMA))
+    assert json.loads(result.stdout) == {"n": 3}
+    assert "response_format" not in provider.requests[-1].body
+
+
+def test_an_answer_that_never_fits_is_not_printed(chatbot):
+    result = chatbot("basic", "count", "--schema", chatbot.write("s.json", SCHEMA), code=1)
+    assert not result.stdout and "fits the schema" in result.stderr
+    bad = chatbot.write("bad.json", {"type": "thing"})
+    assert "not a JSON schema" in chatbot("basic", "x", "--schema", bad, code=2).stderr
+
+
+def test_files_pages_and_images_are_attached(chatbot, provider, web, protocol):
+    url = web.add("/a", "A", "From the page. " * 30)
+    code, image = chatbot.write("a.py", "print('from code')"), chatbot.write("a.png", b"\x89PNG")
+    chatbot("chat", "-f", code, "-f", url, "-f", image, "compare")
+    request = provider.requests[-1]
+    assert "from code" in request.last and "From the page" in request.last
+    assert "iVBORw==" in json.dumps(request.body)
+    assert "Cannot read" in chatbot("chat", "-f", "missing.txt", "x", code=1).stderr
+
+
+def test_input_past_a_limit_is_refused(chatbot, provider):
+    with (chatbot.folder / "huge.txt").open("wb") as file:
+        file.truncate(10**10)
+    assert "limit of 100 MB" in chatbot("chat", "-f", "huge.txt", "x", code=1).stderr
+    assert "limit of 8 MB" in chatbot("chat", "x", stdin="a" * 8_000_001, code=1).stderr
+    assert not provider.requests
+
+
+def test_odd_bytes_and_encodings_cause_no_traceback(chatbot, provider):
+    provider.says("Grüße 你好 \x1b]0;title\x07\ud800")
+    result = chatbot("chat", stdin=b"caf\xe9\n", PYTHONIOENCODING="cp1252")
+    assert result.stdout.startswith("answer: Gr") and "\x1b" not in result.stdout
+    assert provider.requests[0].last.startswith("caf")
+
+
+def test_a_closed_pipe_causes_no_traceback(chatbot, provider):
+    provider.says(Say("word " * 400, gap=0.005))
+    process = chatbot.start("chat", "--no-stdin", "go")
+    process.stdout.read(5)
+    process.stdout.close()
+    assert process.stderr.read() == b"" and process.wait() == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_exits_with_130_and_keeps_the_partial_text(chatbot, provider):
+    provider.says(Say("So far", stall=30))
+    process = chatbot.start("chat", "--thread", "t", "--no-stdin", "go")
+    wait_for(lambda: process.stdout.read(6))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(10) == 130
+    assert chatbot.transcript("t") == [("user", "go"), ("assistant", "So far")]

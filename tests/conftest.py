@@ -1,0 +1,116 @@
+"""The product as its users meet it: a process, a pseudo-terminal, and servers on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.servers import Provider, Web
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+KEY = "sk-test-0123456789abcdef"
+# No key or address of the developer's reaches a test.
+OURS = ("CHATBOT_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "SEARXNG_", "TAVILY_", "LANG", "NO_COLOR")
+
+
+class Chatbot:
+    """Runs the command with its own home, against the scripted provider and web."""
+
+    def __init__(self, folder, provider, web):
+        self.folder, self.home = Path(folder), Path(folder) / "home"
+        self.database = self.home / "chatbot.db"
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(OURS)} | {
+            "CHATBOT_HOME": str(self.home),
+            "CHATBOT_MODEL": "openai:scripted",
+            "CHATBOT_ALLOW_HOSTS": web.url.removeprefix("http://"),
+            "OPENAI_API_KEY": KEY,
+            "OPENAI_BASE_URL": f"{provider.url}/v1",
+            "ANTHROPIC_BASE_URL": provider.url,
+            "OLLAMA_HOST": provider.url,
+            "SEARXNG_URL": web.url,
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+        }
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "chatbot", *map(str, arguments)]
+
+    def start(self, *arguments, **env):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        env = {name: value for name, value in (self.env | env).items() if value is not None}
+        return subprocess.Popen(self.command(*arguments), cwd=self.folder, env=env, **pipes)
+
+    def __call__(self, *arguments, stdin="", code=0, **env):
+        process = self.start(*arguments, **env)
+        out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin)
+        out, err = (text.decode(errors="replace").replace("\r\n", "\n") for text in (out, err))
+        assert "Traceback" not in err, err
+        assert code is None or process.returncode == code, err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments, **more):
+        return json.loads(self(*arguments, "--json", **more).stdout)
+
+    def transcript(self, name):
+        messages = self.json("threads", "export", name)["messages"]
+        return [(message["role"], message["content"]) for message in messages]
+
+    def write(self, name, content):
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        content = json.dumps(content) if isinstance(content, dict) else content
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def provider():
+    yield (server := Provider())
+    server.close()
+    assert not server.faults
+
+
+@pytest.fixture
+def web():
+    yield (server := Web())
+    server.close()
+
+
+@pytest.fixture
+def chatbot(tmp_path, provider, web):
+    return Chatbot(tmp_path, provider, web)
+
+
+@pytest.fixture
+def terminal(chatbot):
+    if sys.platform == "win32":
+        pytest.skip("needs a pseudo-terminal")
+    from tests.pty import Terminal
+
+    opened = []
+
+    def start(*arguments, size=(80, 24), **env):
+        opened.append(Terminal(chatbot.command(*arguments), chatbot.env | env, chatbot.folder, size))
+        return opened[-1]
+
+    yield start
+    for one in opened:
+        one.child.close(force=True)
+
+
+@pytest.fixture(params=["chat", "responses", "anthropic"])
+def protocol(request, chatbot):
+    if request.param == "anthropic":
+        chatbot.env["CHATBOT_MODEL"] = "anthropic:scripted"
+    else:
+        chatbot.env["CHATBOT_OPENAI_API"] = request.param
+    return request.param

@@ -1,0 +1,148 @@
+"""The conversation in a real pseudo-terminal."""
+
+import base64
+import re
+import sys
+
+import pytest
+
+from tests.servers import Say, call
+
+
+def test_a_conversation_from_the_opening_line_to_ctrl_d(terminal, provider):
+    provider.says("Use `List<String>` or List<String>, **not** [red]x[/x] \x1b[2J.")
+    screen = terminal("chat", "--thread", "t").say("hi").type("\x04")
+    assert screen.exit_code() == 0
+    assert re.match(r"chat · scripted on 127.0.0.1:\d+ · thread t", screen.lines[0])
+    assert screen.lines[1:] == [
+        "query: hi",
+        "answer: Use List<String> or List<String>, not [red]x[/x] [2J.",
+        "query:",
+        "Resume with: chatbot chat --thread t",
+    ]
+
+
+def test_a_tall_code_block_is_in_the_scrollback_once_and_unpadded(terminal, provider):
+    code = [f"value_{n} = {n}" for n in range(500)]
+    provider.says(Say("1. Run:\n\n   ```python\n   " + "\n   ".join(code) + "\n   ```\n", gap=0.002))
+    screen = terminal("basic").say("go")
+    assert [line for line in screen.lines if "value_" in line] == code
+
+
+def test_narrow_windows_wide_characters_and_no_color(terminal, provider):
+    provider.says(Say("汉字" * 40 + " **end**\n\n```py\nx = 1\n```", chunk=5, gap=0.02))
+    screen = terminal("basic", size=(21, 8), NO_COLOR="1").say("go")
+    assert screen.text.count("汉") == screen.text.count("字") == 40
+    assert not re.search(rb"\x1b\[[\d;]*\b(3[0-8]|9[0-7])\b[\d;]*m", screen.raw)
+
+
+def test_a_reply_follows_a_resized_window(terminal, provider):
+    provider.says(Say("First.\n\n" + "word " * 40, chunk=8, gap=0.05))
+    screen = terminal("basic", size=(40, 24)).ready().type("go\r").sees("First.")
+    screen.resize(100, 24)
+    assert screen.ready().text.count("word") == 40
+    assert max(map(len, screen.lines)) > 90
+
+
+def test_reasoning_is_dimmed(terminal, provider):
+    provider.says("<think>pondering</think>Four.")
+    screen = terminal("basic").say("2+2")
+    assert screen.lines[2:4] == ["pondering", "answer: Four."]
+    assert b"\x1b[2mpondering" in screen.raw
+
+
+def test_ctrl_c_stops_a_reply_or_a_tool_and_the_chat_goes_on(terminal, chatbot, provider, web):
+    web.delay = 30
+    provider.says(Say("So far", stall=30), call("search_web", query="slow"))
+    screen = terminal("chat", "--thread", "t").ready()
+    screen.type("one\r").sees("So far").type("\x03").ready(10)
+    screen.type("two\r").sees("searching the web: slow").type("\x03").ready(10)
+    assert "answer: You said: three" in screen.say("three").lines
+    assert provider.requests[-1].texts("assistant")[0] == "So far"
+
+
+def test_keys_typed_during_start_up_are_kept(terminal):
+    assert terminal("chat").type("early bird\r").sees("answer: You said: early bird")
+
+
+def test_paste_ctrl_j_and_the_editor_make_one_message_each(terminal, chatbot, provider):
+    script = chatbot.write("edit.py", "import sys; open(sys.argv[1], 'a').write(' edited')")
+    editor = f"{sys.executable} {script}"
+    screen = terminal("chat", EDITOR=editor, VISUAL=editor)
+    screen.say("\x1b[200~one\rtwo\x1b[201~").say("three\nfour").type("five\x18\x05")
+    screen.sees("answer: You said: five edited")
+    assert provider.requests[-1].texts("user") == ["one\ntwo", "three\nfour", "five edited"]
+
+
+def test_input_history_lasts_as_long_as_its_thread(terminal, chatbot, provider):
+    terminal("chat", "--thread", "t").say("about walruses").type("\x04").exit_code()
+    screen = terminal("chat", "--no-save").say("unsaved").type("\x04")
+    screen.exit_code()
+    screen = terminal("chat").ready().type("\x12walr").sees("about walruses").type("\x07\x04")
+    screen.exit_code()
+    chatbot("threads", "delete", "t", "--yes")
+    terminal("chat").say("\x1b[Anothing before")
+    assert provider.requests[-1].last == "nothing before"
+
+
+def test_resuming_shows_the_last_turns_of_the_latest_thread_held_in_a_terminal(terminal, chatbot):
+    terminal("chat").say("by hand").type("\x04").exit_code()
+    chatbot("chat", "by script")
+    assert terminal("chat", "-c").ready().lines[1:3] == ["query: by hand", "answer: You said: by hand"]
+
+
+def test_completion_of_commands_threads_and_paths(terminal, chatbot, provider):
+    chatbot("chat", "--thread", "garden", "roses")
+    chatbot.write("notes.txt", "compost")
+    screen = terminal("chat").ready().type("/resu\t").sees("/resume").type(" gar\t")
+    screen.sees("/resume garden").type("\r").sees("You said: roses").ready()
+    screen.type("/file not\t").sees("/file notes.txt").type("\r").sees("next message").say("read")
+    assert "compost" in provider.requests[-1].last and "roses" in provider.requests[-1].text
+
+
+def test_a_typo_is_not_sent_but_a_path_is(terminal, provider):
+    screen = terminal("chat").say("/udno").say("/etc/hosts is what?")
+    assert "Did you mean /undo?" in screen.text
+    assert [request.last for request in provider.requests] == ["/etc/hosts is what?"]
+
+
+def test_undo_retry_fork_and_new(terminal, chatbot, provider):
+    provider.says("A", "B", "C", "C again", "D", "E")
+    screen = terminal("chat")
+    for line in ["/rename t", "a", "b", "/undo", "c", "/retry", "/fork copy", "d", "/new", "e"]:
+        screen.say(line)
+    assert [text for _, text in chatbot.transcript("t")] == ["a", "A", "c", "C again"]
+    assert [request.texts("user") for request in provider.requests[-2:]] == [["a", "c", "d"], ["e"]]
+    assert "copy" in screen.say("/threads").lines[-3]
+
+
+def test_model_and_system_change_mid_thread(terminal, provider):
+    provider.says(call("search_web", query="q"), "Found.")
+    terminal("chat").say("one").say("/model anthropic:other").say("/system Rhyme.").say("two")
+    request = provider.requests[-1]
+    assert request.body["model"] == "other" and request.texts("user") == ["one", "two"]
+    assert request.texts("system")[0].startswith("Rhyme.")
+
+
+def test_compact_tokens_export_and_the_rest(terminal, chatbot, provider):
+    provider.says("A", "Run:\n```sh\nls\n```", "GIST")
+    screen = terminal("chat", DISPLAY="", WAYLAND_DISPLAY="").say("a").say("b")
+    assert "Summary: GIST" in screen.say("/compact").text
+    assert "used: 200 in, 20 out" in screen.say("/tokens").text
+    assert "File exists" in screen.say("/export out.md").say("/export out.md").text
+    assert "## User\n\na" in (chatbot.folder / "out.md").read_text()
+    assert "run_tool" in screen.say("/graph").text and "search_web" in screen.say("/tools").text
+    assert "/retry" in screen.say("/help").text and "Nothing is" in screen.say("/facts").text
+    if sys.platform == "linux":  # elsewhere this would overwrite the developer's clipboard
+        assert b"\x1b]52;c;" + base64.b64encode(b"ls\n") in screen.say("/copy code").raw
+    screen.say("c")
+    assert provider.requests[-1].texts("user") == ["b", "c"] and "GIST" in provider.requests[-1].text
+    assert screen.type("/exit\r").exit_code() == 0
+
+
+@pytest.mark.parametrize("stage", ["history", "chat"])
+def test_an_error_is_shown_and_can_be_retried(terminal, provider, stage):
+    provider.says(Say("nope", status=401))
+    screen = terminal(stage).say("hi").say("/retry")
+    assert "error:" in screen.text and screen.lines[-2] == "answer: You said: hi"
+    assert provider.requests[-1].texts("user") == ["hi"]
