@@ -54,6 +54,7 @@ def cli() -> None:
 def main() -> None:
     gc.disable()  # until the imports are done: see `background.start_collecting`
     logging.getLogger().addHandler(logging.NullHandler())  # libraries' logs would garble the screen
+    logging.captureWarnings(True)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ

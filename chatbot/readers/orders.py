@@ -17,7 +17,8 @@ COLUMNS = {
     "amount": ("amountpaid", "amount", "paid", "total", "ordertotal", "price"),
 }
 DEFAULT_CURRENCY = "Rs"
-_MONEY = re.compile(r"([^\d\s(+−-]{0,4})\s*\+?(\d(?:[\d.,'’\s]*\d)?)\s*(?:/-|([^\d\s)-]{0,4}))")
+_CURRENCY = r"(?:[A-Z]{3}|(?i:rs|kr|zł|inr)\.?|[A-Z]{0,2}[$€£¥₹₽₩₺])?"
+_MONEY = re.compile(rf"({_CURRENCY})\s*\+?(\d(?:[\d.,'’\s]*\d)?)\s*(?:/-|({_CURRENCY}))")
 _GROUPED = r"[1-9]\d{0,2}(?:([.,'’\s])\d{2,3})*?(?:[.,'’\s]\d{3})"
 
 
@@ -76,7 +77,7 @@ def _header(row: list[str]) -> list[int] | None:
 
 
 def _money(text: str) -> tuple[int, str]:
-    if not (match := _MONEY.fullmatch(text)) or match[1] in (".", ","):
+    if not (match := _MONEY.fullmatch(text)):
         raise ValueError(f"{text!r} is not an amount that was paid")
     number = match[2]
     if re.fullmatch(r"\d+\.\d{3}", number):

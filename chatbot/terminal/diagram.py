@@ -54,12 +54,12 @@ class Diagram:
         for cell, sides in self._lines.items():
             reach = 0.3 if self._character(cell) in "┆┄" else 0.5
             for side in sides:
-                pen.line([point(cell), point(cell, side, reach)], "black", 2)
+                pen.line([point(cell), point(cell, side, reach)], "black", 3)
         for cell, mark in self._marks.items():
             way = _ARROWS[mark]
             x, y = point(cell, way, 1)
             back, across = (x - way[1] * 16, y - way[0] * 16), (way[0] * 7, way[1] * 7)
-            pen.line([point(cell, way, -0.5), back], "black", 2)
+            pen.line([point(cell, way, -0.5), back], "black", 3)
             corners = [(back[0] + s * across[0], back[1] + s * across[1]) for s in (1, -1)]
             pen.polygon([(x, y), *corners], "black")
         for row, label in self._labels.items():

@@ -1,0 +1,39 @@
+import pytest
+
+from chatbot.errors import ChatbotError
+from chatbot.readers.formats import Section, parse
+from tests.documents import pdf, word
+
+NOTES = "# Café\n\nThe crème brûlée costs 5 € – “really”.\n\n```\n# no heading\n```\n\n## Hours\nNine.\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_text_as_people_save_it(encoding, line_end):
+    sections = parse(NOTES.replace("\n", line_end).encode(encoding), "NOTES.MD")
+    assert [section.place for section in sections] == ["Café", "Hours"]
+    assert "\n".join(section.text for section in sections) == NOTES
+
+
+def test_pdf_word_and_html_say_where_text_stands():
+    assert parse(pdf("One", "", "Three"), "a.pdf") == [Section("page 1", "One"), Section("page 3", "Three")]
+    assert parse(word("Rent", "Due monthly."), "a.docx") == [Section("Rent", "# Rent\n\nDue monthly.")]
+    [section] = parse(b"<script>x()</script><h2>Rent</h2><p>a &amp; b</p>", "a.html")
+    assert section == Section("Rent", "## Rent\n\na & b")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "reason"),
+    [
+        ("a.bin", bytes(range(256)) * 9, "binary"),
+        ("a.pdf", pdf(""), "may be a scan"),
+        ("a.pdf", b"%PDF-1.4 nothing", "damaged"),
+        ("a.docx", b"not a zip", "damaged"),
+        ("a.docx", word("Bomb", "a" * 30_000_000), "limit of 20 MB"),
+        ("a.txt", b" \n", "no text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_gives_its_reason(name, data, reason):
+    with pytest.raises(ChatbotError, match=f"{name}.*{reason}"):
+        parse(data, name)

@@ -1,0 +1,114 @@
+import asyncio
+import gzip
+import itertools
+import time
+
+import pytest
+
+from chatbot import limits
+from chatbot.errors import ChatbotError
+from chatbot.readers.guard import is_public
+from chatbot.readers.pages import read_page
+from chatbot.settings import Settings
+from chatbot.tools import engines
+from tests.documents import pdf
+from tests.servers import Web
+
+
+@pytest.fixture
+def settings(chatbot, monkeypatch):
+    monkeypatch.chdir(chatbot.folder)
+    for name in ("CHATBOT_HOME", "CHATBOT_ALLOW_HOSTS", "SEARXNG_URL"):
+        monkeypatch.setenv(name, chatbot.env[name])
+    return Settings()
+
+
+@pytest.fixture
+def read(settings):
+    return lambda url: " ".join(section.text for section in asyncio.run(read_page(url, settings)))
+
+
+def test_the_guard_on_values():
+    private = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1"
+    private += " ::1 :: fe80::1 fc00::1 ::ffff:127.0.0.1 64:ff9b::a00:1 2002:7f00:1:: ::10.0.0.1 ff02::1"
+    assert [address for address in private.split() if is_public(address)] == []
+    assert all(map(is_public, ["8.8.8.8", "2606:4700::1111", "64:ff9b::808:808"]))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"])
+def test_a_private_address_is_refused_also_after_a_redirect(read, web, host):
+    inner = Web()
+    url = inner.url.replace("127.0.0.1", host)
+    web.routes["/go"] = lambda http: http.send("", 302, headers={"Location": url})
+    for start in (url, f"{web.url}/go"):
+        with pytest.raises(ChatbotError, match=r"private address|Cannot find"):
+            read(start)
+    assert not inner.visits
+    inner.close()
+
+
+def test_only_the_web_is_read(read, web):
+    web.routes["/go"] = lambda http: http.send("", 302, headers={"Location": "file:///etc/hosts"})
+    web.routes["/loop"] = lambda http: http.send("", 302, headers={"Location": "/loop"})
+    for path, cause in (("/go", "not an http"), ("/loop", "redirects"), ("/none", "404")):
+        with pytest.raises(ChatbotError, match=cause):
+            read(web.url + path)
+
+
+def test_size_and_time_are_capped(read, web, monkeypatch):
+    bomb = gzip.compress(b"a" * 30_000_000)
+    web.routes["/endless"] = lambda http: http.stream(itertools.repeat("a" * 100_000, 500), "text/html")
+    web.routes["/bomb"] = lambda http: http.send(bomb, headers={"Content-Encoding": "gzip"})
+    web.routes["/drip"] = lambda http: http.stream(time.sleep(0.1) or "a" for _ in range(50))
+    for path in ("/endless", "/bomb"):
+        with pytest.raises(ChatbotError, match="limit of 10 MB"):
+            read(web.url + path)
+    monkeypatch.setattr(limits, "PAGE_SECONDS", 0.5)
+    with pytest.raises(ChatbotError, match="did not arrive"):
+        read(f"{web.url}/drip")
+
+
+def test_other_kinds_of_page(read, web):
+    latin = "<p>Grüße aus Köln</p>".encode("latin-1")
+    web.routes["/latin"] = lambda http: http.send(latin, kind="text/html; charset=ISO-8859-1")
+    web.routes["/paper"] = lambda http: http.send(pdf("A paper"), kind="application/pdf")
+    assert (read(f"{web.url}/latin"), read(f"{web.url}/paper")) == ("Grüße aus Köln", "A paper")
+
+
+def test_a_search_that_hangs_says_so(settings, web, monkeypatch):
+    web.delay = 5
+    monkeypatch.setattr(limits, "SEARCH_SECONDS", 0.3)
+    with pytest.raises(ChatbotError, match="did not answer within"):
+        asyncio.run(engines.Engine(settings).search("x"))
+
+
+def test_tavily(settings, web, monkeypatch):
+    def answer(http):
+        row = {"url": "https://a.test", "title": http.headers["Authorization"], "content": None}
+        http.rfile.read(int(http.headers["Content-Length"]))
+        http.send({"results": [row, {"url": "javascript:x"}]})
+
+    web.routes["/tavily"] = answer
+    monkeypatch.setattr(engines, "TAVILY", f"{web.url}/tavily")
+    monkeypatch.delenv("SEARXNG_URL")
+    monkeypatch.setenv("TAVILY_API_KEY", "tvly-123")
+    results = asyncio.run(engines.Engine(Settings()).search("x"))
+    assert results == [engines.Result("https://a.test", "Bearer tvly-123", "")]
+
+
+def test_duckduckgo_searches_all_time_and_doubts_an_empty_answer(settings, monkeypatch):
+    from ddgs.ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    def text(self, query, **arguments):
+        if query == "limited":
+            raise DDGSException("No results found.")
+        return [{"href": "https://a.test", "title": arguments["backend"], "body": str(arguments["timelimit"])}]
+
+    monkeypatch.setattr(DDGS, "text", text)
+    monkeypatch.delenv("SEARXNG_URL")
+    monkeypatch.delenv("TAVILY_API_KEY", raising=False)
+    engine = engines.Engine(Settings())
+    assert asyncio.run(engine.search("x")) == [engines.Result("https://a.test", "duckduckgo", "None")]
+    with pytest.raises(ChatbotError, match="rate-limiting"):
+        asyncio.run(engine.search("limited"))

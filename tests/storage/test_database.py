@@ -1,0 +1,110 @@
+import os
+import random
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from chatbot.errors import ChatbotError
+from chatbot.storage.database import Database
+from chatbot.storage.threads import Thread, Threads
+from tests.servers import call
+
+# `CHATBOT_TEST_KILLS=200` runs the long version.
+KILLS = int(os.environ.get("CHATBOT_TEST_KILLS", "4"))
+
+
+def sql(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+        return connection.execute("PRAGMA integrity_check").fetchone()[0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no such modes")
+def test_only_the_owner_can_read_it(chatbot):
+    chatbot("chat", "hi")
+    assert chatbot.database.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("cause", ["newer release", "not a database", "malformed"])
+def test_a_database_that_cannot_be_used_is_named_and_left_alone(chatbot, cause):
+    chatbot("chat", "hi")
+    data = chatbot.database.read_bytes()
+    if cause == "newer release":
+        sql(chatbot.database, "PRAGMA user_version = 999")
+    else:
+        chatbot.database.write_bytes(b"junk" * 999 if cause == "not a database" else data[:6000])
+    before = chatbot.database.read_bytes()
+    error = chatbot("chat", "hi", code=1).stderr
+    assert str(chatbot.database) in error and cause in error
+    assert chatbot.database.read_bytes() == before
+
+
+@pytest.mark.parametrize(("pragma", "cause"), [("max_page_count = 1", "full"), ("query_only = 1", "readonly")])
+def test_a_write_that_fails_changes_nothing(tmp_path, pragma, cause):
+    threads = Threads(database := Database(tmp_path / "a.db"))
+    thread = threads.create(Thread("chat"), [{"role": "user", "content": "kept"}])
+    database.execute(f"PRAGMA {pragma}")
+    with pytest.raises(ChatbotError, match=f"a.db.*{cause}"):
+        threads.append(thread, [{"role": "user", "content": c} for c in ("a", "b" * 10**6)])
+    assert [record["content"] for record in threads.messages(thread)] == ["kept"]
+
+
+def test_a_later_migration_runs_once_and_keeps_the_data(tmp_path):
+    Threads(Database(tmp_path / "a.db")).create(Thread("chat", "t"))
+
+    class Later(Database):
+        migrations = [*Database.migrations, ("ALTER TABLE threads ADD COLUMN pinned INTEGER",)]  # noqa: RUF012
+
+    for _ in range(2):
+        assert Later(tmp_path / "a.db").execute("SELECT name, pinned FROM threads") == [("t", None)]
+
+
+def test_format_1_opens_whole(chatbot, provider, web):
+    chatbot.home.mkdir()
+    sql(chatbot.database, Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+    assert chatbot.transcript("garden") == [("user", "When do tulips bloom?"), ("assistant", "In April.")]
+    assert [fact["text"] for fact in chatbot.json("facts", "list")] == ["I keep bees"]
+    assert chatbot.json("threads", "search", "tulips")["hits"][0]["source"] == "garden"
+    assert "Compost" in chatbot.json("docs", "search", "compost")["hits"][0]["text"]
+    chatbot("chat", "--thread", "garden", "-m", "openai:scripted", "And roses?")
+    assert provider.requests[-1].texts("user") == ["When do tulips bloom?", "And roses?"]
+    sql(chatbot.database, f"UPDATE threads SET endpoint = '{provider.url}/v1'")
+    chatbot("approvals", "approve", "refund")
+    assert "Rs 200 on order ORD-1002 was approved" in provider.requests[-1].last
+
+
+def test_eight_processes_write_at_once(chatbot):
+    processes = [chatbot.start("chat", "--thread", f"t{n}") for n in range(8)]
+    for process in processes:
+        process.stdin.write(b"hello\n" * 25)
+        process.stdin.close()
+    assert [(process.stderr.read(), process.wait()) for process in processes] == [(b"", 0)] * 8
+    assert [thread["messages"] for thread in chatbot.json("threads", "list")] == [50] * 8
+
+
+@pytest.mark.timeout(300 + 10 * KILLS)
+def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
+    chance, finished = random.Random(7), {"a": set(), "b": set()}
+    provider.otherwise = lambda r: call("search_web", query="q") if r.last.endswith("?") else "ok"
+    for kill in range(KILLS):
+        name = chance.choice("ab")
+        lines = [f"{kill}-{n}{chance.choice('?.')}" for n in range(200)]
+        process = chatbot.start("chat", "--thread", name, "--json", "--context", 300)
+        process.stdin.write("\n".join(lines).encode() + b"\n")
+        process.stdin.flush()
+        # Mostly amid the turns; sometimes while it starts, opens the database and recovers.
+        early = chance.random() < 0.2
+        assert early or process.stdout.readline(), process.stderr.read()
+        time.sleep(chance.random() * (1.5 if early else 0.3))
+        process.kill()
+        finished[name] |= set(lines[: process.stdout.read().count(b"\n") + (not early)])
+        process.communicate()
+    assert sql(chatbot.database, "") == "ok"
+    for name, lines in finished.items():
+        chatbot("chat", "--thread", name, "next")
+        turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
+        assert lines <= {a[1] for a, b in zip(turns, turns[1:], strict=False) if b == ("assistant", "ok")}
