@@ -99,7 +99,9 @@ def terminal(chatbot):
     opened = []
 
     def start(*arguments, size=(80, 24), **env):
-        opened.append(Terminal(chatbot.command(*arguments), chatbot.env | env, chatbot.folder, size))
+        opened.append(
+            Terminal(chatbot.command(*arguments), chatbot.env | env, chatbot.folder, size)
+        )
         return opened[-1]
 
     yield start

@@ -18,7 +18,9 @@ class Terminal:
         self.screen = pyte.HistoryScreen(*size, history=100_000)
         self._stream = pyte.ByteStream(self.screen)
         self.raw = b""
-        self.child = pexpect.spawn(command[0], command[1:], env=env, cwd=folder, dimensions=size[::-1])
+        self.child = pexpect.spawn(
+            command[0], command[1:], env=env, cwd=folder, dimensions=size[::-1]
+        )
         self.child.delaybeforesend = None
 
     @property

@@ -25,7 +25,9 @@ class Researcher:
 
     def __call__(self, request):
         prompt = request.last
-        facts = [fact for _, fact in sorted((prompt.find(f), f) for f in FACTS.values() if f in prompt)]
+        facts = [
+            fact for _, fact in sorted((prompt.find(f), f) for f in FACTS.values() if f in prompt)
+        ]
         if prompt.startswith("Plan web searches"):
             answer = {"queries": self.queries}
         elif prompt.startswith("Take notes"):
@@ -34,9 +36,17 @@ class Researcher:
         elif prompt.startswith("Outline"):
             numbers = [int(n) for n in re.findall(r"(?m)^\[(\d+)\]", prompt)]
             section = {"heading": self.outline["heading"], "findings": numbers}
-            answer = {"title": self.outline["title"], "sections": [section], "gaps": self.outline["gaps"]}
+            answer = {
+                "title": self.outline["title"],
+                "sections": [section],
+                "gaps": self.outline["gaps"],
+            }
         elif prompt.startswith("Write an article"):
-            answer = {"sentences": [{"passage": n, "text": self.sentence(f)} for n, f in enumerate(facts, 1)]}
+            answer = {
+                "sentences": [
+                    {"passage": n, "text": self.sentence(f)} for n, f in enumerate(facts, 1)
+                ]
+            }
         elif "was rejected because" in prompt:
             return self.repair(facts[0])
         elif "Answer Yes or No" in prompt:

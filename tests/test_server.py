@@ -25,7 +25,9 @@ def client(chatbot):
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     with (chatbot.folder / "server.log").open("w") as log:
         arguments = [command, "dev", "--no-browser", "--no-reload", "--port", str(port)]
-        server = subprocess.Popen(arguments, cwd=chatbot.folder, env=chatbot.env | quiet, stdout=log, stderr=log)
+        server = subprocess.Popen(
+            arguments, cwd=chatbot.folder, env=chatbot.env | quiet, stdout=log, stderr=log
+        )
 
     def is_up():
         assert server.poll() is None
@@ -55,7 +57,9 @@ def test_each_graph_runs_and_sees_nothing_of_the_host(client, chatbot, provider,
         return {"messages": [{"role": "user", "content": text}]}
 
     chat, provider.otherwise = start("chat"), Researcher(web)
-    provider.says("Hi.", call("search_web", query="bees"), call("read_page", url=f"{web.url}/hives"), "Many.")
+    provider.says(
+        "Hi.", call("search_web", query="bees"), call("read_page", url=f"{web.url}/hives"), "Many."
+    )
     chat(input=says("Hello"))
     assert chat(input=says("Bees?"))["messages"][-1]["content"] == "Many."
     request = provider.requests[-1]
@@ -71,7 +75,9 @@ def test_each_graph_runs_and_sees_nothing_of_the_host(client, chatbot, provider,
     assert "has been paid" in provider.requests[-1].last
 
     research = start("research")
-    paused = research(input={"topic": "bees", "review_mode": "review_before_writing", "library": True})
+    paused = research(
+        input={"topic": "bees", "review_mode": "review_before_writing", "library": True}
+    )
     assert paused["__interrupt__"] and len(paused["sources"]) == 3
     done = research(command={"resume": {"approved": True}})
     assert done["current_phase"] == "complete" and "waggle dance" in done["article"]

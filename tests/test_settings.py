@@ -11,7 +11,9 @@ def sent_key(provider):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_dotenv_as_windows_saves_it(chatbot, provider, encoding):
-    text = f'OPENAI_API_KEY = "{KEY}"\r\n# clé\r\n\r\nexport openai_base_url= {provider.url}/v1 \r\n'
+    text = (
+        f'OPENAI_API_KEY = "{KEY}"\r\n# clé\r\n\r\nexport openai_base_url= {provider.url}/v1 \r\n'
+    )
     file = chatbot.write(".env", text.encode(encoding))
     result = chatbot("basic", "hi", **UNSET)
     assert sent_key(provider) == f"Bearer {KEY}"
@@ -29,7 +31,12 @@ def test_the_order_of_precedence(chatbot, provider):
 
 
 @pytest.mark.parametrize(
-    ("key", "cause"), [("“sk-abcdef”", "curly quotes"), ("your-api-key-here", "placeholder"), ("sk-...", "placeholder")]
+    ("key", "cause"),
+    [
+        ("“sk-abcdef”", "curly quotes"),
+        ("your-api-key-here", "placeholder"),
+        ("sk-...", "placeholder"),
+    ],
 )
 def test_a_key_that_cannot_work_is_named(chatbot, key, cause):
     chatbot.write("home/.env", f"OPENAI_API_KEY={key}")

@@ -12,6 +12,7 @@ import click
 
 from chatbot.cli import approvals, doctor, graph, library, stages, threads
 from chatbot.cli.context import Context
+from chatbot.cli.imports import defer_unused
 from chatbot.errors import ChatbotError, Paused
 
 SECTIONS: dict[str, list[click.Command]] = {
@@ -53,6 +54,7 @@ def cli() -> None:
 
 def main() -> None:
     gc.disable()  # until the imports are done: see `background.start_collecting`
+    defer_unused()
     logging.getLogger().addHandler(logging.NullHandler())  # libraries' logs would garble the screen
     logging.captureWarnings(True)
     for stream in (sys.stdout, sys.stderr):

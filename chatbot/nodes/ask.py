@@ -1,5 +1,6 @@
 """The node that asks the model."""
 
+import asyncio
 import json
 import uuid
 from collections.abc import Sequence
@@ -8,7 +9,6 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from chatbot.background import in_thread
 from chatbot.errors import TooLong
 from chatbot.events import report
 from chatbot.models.tokens import tokens
@@ -88,7 +88,7 @@ class AskLLM:
     async def _system_message(self, state: Conversation) -> AnyMessage:
         services, facts = self.services, []
         if self.facts:
-            facts = await in_thread(services.facts.all, services.choice.audience, IN_PROMPT)
+            facts = await asyncio.to_thread(services.facts.all, services.choice.audience, IN_PROMPT)
         persona = services.options.system or self.persona
         return system_message(persona, state.get("summary", ""), facts, bool(services.tools))
 

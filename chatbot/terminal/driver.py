@@ -66,7 +66,6 @@ class Driver:
         else:
             self.partial += [text] if kind == "text" else []
             self.screen.reply(kind, text)
-            self.screen.frame()
 
     def _trace(self, task: dict[str, Any]) -> None:
         if "input" in task:

@@ -3,19 +3,34 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import groupby
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.input import Input, create_input
 from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.keys import Keys
+from prompt_toolkit.layout import ConditionalContainer, HSplit, Layout, SearchBufferControl
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from chatbot.terminal.keyboard import Interrupted
+
+
+def _in_runs(presses: list[KeyPress]) -> list[KeyPress]:
+    """Characters that arrive together are inserted together, which is a hundred times faster."""
+    merged: list[KeyPress] = []
+    for is_text, run in groupby(presses, lambda press: len(press.key) == 1):
+        first, *rest = run  # the first may complete a key such as Alt-B
+        text = "".join(press.data for press in rest)
+        merged += (
+            [first, KeyPress(Keys.BracketedPaste, text)] if is_text and rest else [first, *rest]
+        )
+    return merged
 
 
 @cache
@@ -23,6 +38,8 @@ def _terminal() -> tuple[Input, Output]:
     keys, output = create_input(), create_output(always_prefer_tty=True)
     # Nothing here needs the cursor's position, and asking for it delays every prompt.
     output.enable_cpr = False  # type: ignore[attr-defined]
+    read_keys = keys.read_keys
+    keys.read_keys = lambda: _in_runs(read_keys())  # type: ignore[method-assign]
     # An Enter typed during start-up arrives as Ctrl-J, which would only start a new line.
     with keys.raw_mode():
         early = keys.read_keys()
@@ -73,6 +90,18 @@ class Prompt:
             input=keys,
             output=self._output,
         )
+        # Of the session's layout only the two input lines are used. The rest, menus and toolbars
+        # that are never shown, would be measured and searched for bindings with every key.
+        layout = self._session.layout
+        line = layout.current_window
+        search = next(
+            w for w in layout.find_all_windows() if isinstance(w.content, SearchBufferControl)
+        )
+        lines = [
+            ConditionalContainer(line, ~is_searching),
+            ConditionalContainer(search, is_searching),
+        ]
+        self._session.app.layout = self._session.layout = Layout(HSplit(lines), line)
 
     async def read(self) -> str | None:
         """None for Ctrl-D. Ctrl-C abandons the line."""

@@ -44,6 +44,7 @@ class Screen:
         self._open_line = False
         self._label = ""
         self._next_frame = 0.0
+        self._redraw_soon: Callable[[], object] = lambda: None
         self._said: set[str] = set()
 
     def out(self, text: str) -> None:
@@ -104,6 +105,7 @@ class Screen:
 
             self._console = Console(force_terminal=True)
             self._stream = MarkdownStream(self._console, lead, "" if kind == "text" else "dim")
+            self._redraw_soon()
         self._stream.feed(text)
         self._changed = True
 
@@ -153,11 +155,14 @@ class Screen:
 
         loop = asyncio.get_running_loop()
         timer = loop.call_later(FRAME_SECONDS, tick)
+        # The first words need not wait for the next tick; a reply that ends at once is drawn once.
+        self._redraw_soon = lambda: loop.call_later(0.01, self.frame)
         self.waiting(label)
         try:
             yield
         finally:
             timer.cancel()
+            self._redraw_soon = lambda: None
             self._label = ""
             self.end_reply()
 

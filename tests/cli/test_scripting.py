@@ -12,8 +12,21 @@ SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required"
 
 def test_help_lists_the_stages_in_order_and_loads_nothing_heavy(chatbot):
     result = chatbot("--help", PYTHONPROFILEIMPORTTIME="1")
-    stages = "gcd basic history search rag memory research chat support patterns".split()
-    assert [w for line in result.stdout.splitlines() for w in line.split()[:1] if w in stages] == stages
+    stages = [
+        "gcd",
+        "basic",
+        "history",
+        "search",
+        "rag",
+        "memory",
+        "research",
+        "chat",
+        "support",
+        "patterns",
+    ]
+    assert [
+        w for line in result.stdout.splitlines() for w in line.split()[:1] if w in stages
+    ] == stages
     listing = chatbot("threads", "list", PYTHONPROFILEIMPORTTIME="1")
     for heavy in ("langchain", "langgraph", "numpy", "rich", "httpx"):
         assert heavy not in result.stderr + listing.stderr

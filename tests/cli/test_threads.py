@@ -17,7 +17,9 @@ def test_export_and_import_lose_nothing(chatbot, provider, web):
     chatbot("chat", "--thread", "t", "-s", "Be terse.", "-f", chatbot.write("a.png", b"x"), "look")
     before = chatbot.json("threads", "export", "t")
     assert [m["role"] for m in before["messages"]] == ["user", "assistant", "tool", "assistant"]
-    file = chatbot.write("t.json", json.dumps(before, indent=1).replace("\n", "\r\n").encode("utf-16"))
+    file = chatbot.write(
+        "t.json", json.dumps(before, indent=1).replace("\n", "\r\n").encode("utf-16")
+    )
     assert "exists already" in chatbot("threads", "import", file, code=1).stderr
     chatbot("threads", "delete", "t", "--yes")
     chatbot("threads", "import", file)
@@ -28,7 +30,11 @@ def test_export_and_import_lose_nothing(chatbot, provider, web):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("{", "not valid JSON"), ("[]", "wrong at $"), ({"messages": [{"role": "robot", "content": ""}]}, "messages[0].role")],
+    [
+        ("{", "not valid JSON"),
+        ("[]", "wrong at $"),
+        ({"messages": [{"role": "robot", "content": ""}]}, "messages[0].role"),
+    ],
 )
 def test_a_bad_import_names_the_cause(chatbot, content, cause):
     assert cause in chatbot("threads", "import", chatbot.write("x.json", content), code=1).stderr

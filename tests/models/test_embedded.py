@@ -39,7 +39,15 @@ def test_the_server_answers_only_its_owner(tmp_path):
 
 def test_with_no_key_the_download_is_announced_and_not_begun(terminal, web, tmp_path):
     cache = {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path), "HF_ENDPOINT": web.url}
-    screen = terminal("chat", size=(200, 24), CHATBOT_MODEL="", OPENAI_API_KEY="", OPENAI_BASE_URL="", ANTHROPIC_BASE_URL="", **cache)
+    screen = terminal(
+        "chat",
+        size=(200, 24),
+        CHATBOT_MODEL="",
+        OPENAI_API_KEY="",
+        OPENAI_BASE_URL="",
+        ANTHROPIC_BASE_URL="",
+        **cache,
+    )
     screen.say("/tools")
     assert "on this computer" in screen.lines[0] and "3.4 GB" in screen.lines[1]
     assert "small model" in screen.lines[2] and "OPENAI_API_KEY" in screen.lines[2]

@@ -1,3 +1,4 @@
+import itertools
 import socket
 
 import pytest
@@ -58,7 +59,7 @@ def test_reasoning_is_absent_from_a_pipe_and_from_the_history(chatbot, provider)
 def test_think_tags_may_be_cut_anywhere(cuts):
     text, thinking = " <think>a < b </thin</think>\nUse <think> tags", Thinking()
     edges = [0, *sorted(cuts), len(text)]
-    pieces = [p for a, b in zip(edges, edges[1:], strict=False) for p in thinking.feed(text[a:b])]
+    pieces = [p for a, b in itertools.pairwise(edges) for p in thinking.feed(text[a:b])]
     assert "".join(p for kind, p in pieces if kind == "reasoning") == "a < b </thin"
     assert "".join(p for kind, p in pieces if kind == "text") == "Use <think> tags"
 
@@ -100,7 +101,12 @@ def test_default_models_are_current():
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("llama3", "Which provider"), ("nope:x", "nope"), ("ollama", "Name the model"), ("local:x.gguf", "no model file")],
+    [
+        ("llama3", "Which provider"),
+        ("nope:x", "nope"),
+        ("ollama", "Name the model"),
+        ("local:x.gguf", "no model file"),
+    ],
 )
 def test_a_wrong_model_name(chatbot, name, cause):
     assert cause in chatbot("basic", "-m", name, "hi", code=2, OPENAI_BASE_URL=None).stderr

@@ -4,7 +4,10 @@ from chatbot.errors import ChatbotError
 from chatbot.readers.formats import Section, parse
 from tests.documents import pdf, word
 
-NOTES = "# Café\n\nThe crème brûlée costs 5 € – “really”.\n\n```\n# no heading\n```\n\n## Hours\nNine.\n"
+NOTES = (
+    "# Café\n\nThe crème brûlée costs 5 € – “really”.\n\n```\n# no heading\n```\n\n## "
+    "Hours\nNine.\n"
+)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -16,8 +19,13 @@ def test_text_as_people_save_it(encoding, line_end):
 
 
 def test_pdf_word_and_html_say_where_text_stands():
-    assert parse(pdf("One", "", "Three"), "a.pdf") == [Section("page 1", "One"), Section("page 3", "Three")]
-    assert parse(word("Rent", "Due monthly."), "a.docx") == [Section("Rent", "# Rent\n\nDue monthly.")]
+    assert parse(pdf("One", "", "Three"), "a.pdf") == [
+        Section("page 1", "One"),
+        Section("page 3", "Three"),
+    ]
+    assert parse(word("Rent", "Due monthly."), "a.docx") == [
+        Section("Rent", "# Rent\n\nDue monthly.")
+    ]
     [section] = parse(b"<script>x()</script><h2>Rent</h2><p>a &amp; b</p>", "a.html")
     assert section == Section("Rent", "## Rent\n\na & b")
 

@@ -29,8 +29,12 @@ def read(settings):
 
 
 def test_the_guard_on_values():
-    private = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1"
-    private += " ::1 :: fe80::1 fc00::1 ::ffff:127.0.0.1 64:ff9b::a00:1 2002:7f00:1:: ::10.0.0.1 ff02::1"
+    private = (
+        "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1"
+    )
+    private += (
+        " ::1 :: fe80::1 fc00::1 ::ffff:127.0.0.1 64:ff9b::a00:1 2002:7f00:1:: ::10.0.0.1 ff02::1"
+    )
     assert [address for address in private.split() if is_public(address)] == []
     assert all(map(is_public, ["8.8.8.8", "2606:4700::1111", "64:ff9b::808:808"]))
 
@@ -57,7 +61,9 @@ def test_only_the_web_is_read(read, web):
 
 def test_size_and_time_are_capped(read, web, monkeypatch):
     bomb = gzip.compress(b"a" * 30_000_000)
-    web.routes["/endless"] = lambda http: http.stream(itertools.repeat("a" * 100_000, 500), "text/html")
+    web.routes["/endless"] = lambda http: http.stream(
+        itertools.repeat("a" * 100_000, 500), "text/html"
+    )
     web.routes["/bomb"] = lambda http: http.send(bomb, headers={"Content-Encoding": "gzip"})
     web.routes["/drip"] = lambda http: http.stream(time.sleep(0.1) or "a" for _ in range(50))
     for path in ("/endless", "/bomb"):
@@ -103,12 +109,20 @@ def test_duckduckgo_searches_all_time_and_doubts_an_empty_answer(settings, monke
     def text(self, query, **arguments):
         if query == "limited":
             raise DDGSException("No results found.")
-        return [{"href": "https://a.test", "title": arguments["backend"], "body": str(arguments["timelimit"])}]
+        return [
+            {
+                "href": "https://a.test",
+                "title": arguments["backend"],
+                "body": str(arguments["timelimit"]),
+            }
+        ]
 
     monkeypatch.setattr(DDGS, "text", text)
     monkeypatch.delenv("SEARXNG_URL")
     monkeypatch.delenv("TAVILY_API_KEY", raising=False)
     engine = engines.Engine(Settings())
-    assert asyncio.run(engine.search("x")) == [engines.Result("https://a.test", "duckduckgo", "None")]
+    assert asyncio.run(engine.search("x")) == [
+        engines.Result("https://a.test", "duckduckgo", "None")
+    ]
     with pytest.raises(ChatbotError, match="rate-limiting"):
         asyncio.run(engine.search("limited"))

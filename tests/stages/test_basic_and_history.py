@@ -34,6 +34,8 @@ def test_the_budget_ends_the_run_cleanly(chatbot):
 
 
 def test_context_limits_what_is_sent(chatbot, provider):
-    result = chatbot("history", "--context", 200, stdin="".join(f"{n} {'x' * 200}\n" for n in range(4)))
+    result = chatbot(
+        "history", "--context", 200, stdin="".join(f"{n} {'x' * 200}\n" for n in range(4))
+    )
     assert provider.requests[-1].texts("user")[0][0] != "0"
     assert "no longer fit" in result.stderr

@@ -24,7 +24,13 @@ def test_reads_a_pipe(chatbot):
 
 @pytest.mark.parametrize(
     ("arguments", "stdin", "cause"),
-    [(["4", "x"], "", "b must be"), ([], "1.5\n2\n", "a must be"), ([], "3\n", "ended"), (["1"], "", "two"), (["9" * 5000, "3"], "", "4000 digits")],
+    [
+        (["4", "x"], "", "b must be"),
+        ([], "1.5\n2\n", "a must be"),
+        ([], "3\n", "ended"),
+        (["1"], "", "two"),
+        (["9" * 5000, "3"], "", "4000 digits"),
+    ],
 )
 def test_bad_input_is_wrong_usage(chatbot, arguments, stdin, cause):
     assert cause in chatbot("gcd", *arguments, stdin=stdin, code=2).stderr

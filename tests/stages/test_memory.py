@@ -64,7 +64,9 @@ def test_old_turns_are_summarised_and_the_transcript_is_whole(chatbot, provider,
 
 def test_a_summary_never_parts_a_call_from_its_result(chatbot, provider, web):
     web.add("/a", "A", "text " * 60)
-    provider.otherwise = lambda r: call("search_web", query="q") if r.last.startswith("turn") else "ok"
+    provider.otherwise = lambda r: (
+        call("search_web", query="q") if r.last.startswith("turn") else "ok"
+    )
     chatbot("memory", "--context", 500, stdin=LONG)
     assert any(map(is_summary, provider.requests))
     assert not any("no result" in request.text for request in provider.requests)
@@ -115,7 +117,9 @@ def test_only_a_paused_thread_keeps_a_checkpoint_and_only_one(chatbot, provider)
     chatbot("chat", stdin="a\nb\n")
     provider.says("x", "y", call("search_web", query="q"))
     chatbot("chat", "--confirm-tools", stdin="a\nb\nc\n", code=3)
-    assert sqlite3.connect(chatbot.database).execute("SELECT count(*) FROM checkpoints").fetchone() == (1,)
+    assert sqlite3.connect(chatbot.database).execute(
+        "SELECT count(*) FROM checkpoints"
+    ).fetchone() == (1,)
 
 
 def facts(chatbot):

@@ -10,7 +10,12 @@ SHOWS = {
     "approval": ["paid = True", "started 2 times", "without checkpointer"],
     "tools": ["tool: 5", "The sum is 5."],
     "subgraph": ["updates:\n  {'tidy'", "tidy: {'strip'"],
-    "command": ["['even', 'odd']", "without it: ['__end__']", "seen so far [2]", "seen so far [1, 4]"],
+    "command": [
+        "['even', 'odd']",
+        "without it: ['__end__']",
+        "seen so far [2]",
+        "seen so far [1, 4]",
+    ],
 }
 
 

@@ -8,10 +8,15 @@ TRAILS = "# Trails\n\nThe park has two trails. The Heron Loop is 4 km. The Ridge
 
 def test_answers_name_their_source_and_follow_ups_are_understood(chatbot, provider):
     chatbot.write("notes/park.md", TRAILS)
-    manual = chatbot.write("notes/kettle.pdf", pdf("Welcome.", "The kettle's warranty lasts 3 years."))
+    manual = chatbot.write(
+        "notes/kettle.pdf", pdf("Welcome.", "The kettle's warranty lasts 3 years.")
+    )
     chatbot("docs", "add", "notes")
     provider.otherwise = "ok"
-    lines = "How long is the warranty?\nHow long is the first trail?\nand the second one?\nWho painted Guernica?"
+    lines = (
+        "How long is the warranty?\nHow long is the first trail?\nand the second one?\nWho "
+        "painted Guernica?"
+    )
     result = chatbot("rag", stdin=lines)
     warranty, _, follow_up, nothing = provider.requests
     assert "[kettle.pdf, page 2]" in warranty.last and f"{manual}, page 2" in result.stderr
@@ -22,7 +27,9 @@ def test_answers_name_their_source_and_follow_ups_are_understood(chatbot, provid
 def test_docs_works_on_those_sources_alone(chatbot, provider):
     chatbot("docs", "add", chatbot.write("mine.txt", "The trail is closed."))
     park = chatbot.write("park.md", TRAILS)
-    chatbot("rag", "--docs", park, stdin="Which trails are there?\nSummarise the document please now")
+    chatbot(
+        "rag", "--docs", park, stdin="Which trails are there?\nSummarise the document please now"
+    )
     assert all("Heron" in r.last and "closed" not in r.text for r in provider.requests)
     assert len(chatbot.json("docs", "list")) == 1
     assert "No text" in chatbot("rag", "--docs", chatbot.write("e.txt", ""), "x", code=1).stderr

@@ -19,13 +19,20 @@ def prompts(provider, start):
     return [request.last for request in provider.requests if request.last.startswith(start)]
 
 
-def test_an_honest_models_claims_all_survive_and_nothing_is_fetched_twice(chatbot, model, web, protocol):
+def test_an_honest_models_claims_all_survive_and_nothing_is_fetched_twice(
+    chatbot, model, web, protocol
+):
     report = chatbot.json("research", "bees", "-o", "bees.md")
     expected = {(fact, web.url + path) for path, fact in FACTS.items()}
     assert {(claim["text"], claim["url"]) for claim in report["claims"]} == expected
     assert report["gaps"] == ["How do bees sleep?"] and len(report["sources"]) == 3
     assert (chatbot.folder / "bees.md").read_text(encoding="utf-8") == report["article"] + "\n"
-    for part in ("## Life", "summer. [1]", "## What could not be established", f"1. About hives <{web.url}/hives>"):
+    for part in (
+        "## Life",
+        "summer. [1]",
+        "## What could not be established",
+        f"1. About hives <{web.url}/hives>",
+    ):
         assert part in report["article"]
     assert len(web.visits) == len(set(web.visits)) == 5
 
@@ -37,9 +44,17 @@ def test_nothing_invented_reaches_the_output(chatbot, model, quick):
         {"source": 9, "quote": FACTS["/dance"], "text": "See https://fake.test/a"},
     ]
     model.findings = lambda honest: honest + invented
-    model.sentence = lambda honest: honest.replace("50,000", "777").replace("dance", "dance, see https://fake.test").replace("cluster", "never cluster")
+    model.sentence = lambda honest: (
+        honest.replace("50,000", "777")
+        .replace("dance", "dance, see https://fake.test")
+        .replace("cluster", "never cluster")
+    )
     model.repair = lambda honest: honest if "hive" in honest else model.sentence(honest) + "!"
-    model.outline = {"title": "777 facts", "heading": "www.fake.test", "gaps": ["See https://fake.test"]}
+    model.outline = {
+        "title": "777 facts",
+        "heading": "www.fake.test",
+        "gaps": ["See https://fake.test"],
+    }
     result = chatbot("research", "bees", "--json", *quick)
     assert not any(lie in result.stdout + result.stderr for lie in ("777", "fake.test", "never"))
     report = json.loads(result.stdout)
@@ -78,7 +93,10 @@ def test_pages_are_read_together_and_one_may_fail(chatbot, model, web):
     together = threading.Barrier(2, timeout=10)
     for path, status in (("/hives", 200), ("/dance", 500)):
         page = f"<p>{FACTS[path]}</p>"
-        web.routes[path] = lambda http, p=page, s=status: (together.wait(), http.send(p, s, "text/html"))
+        web.routes[path] = lambda http, p=page, s=status: (
+            together.wait(),
+            http.send(p, s, "text/html"),
+        )
     report = chatbot.json("research", "bees")
     assert len(report["claims"]) == 2 and "1 of the searches and pages failed" in report["gaps"][-1]
 
@@ -95,7 +113,17 @@ def test_a_spent_budget_stops_the_run_and_it_can_go_on(chatbot, model):
 
 
 def test_review_before_writing(chatbot, provider, model):
-    paused = chatbot("research", "bees", "--thread", "r", "--review", "review_before_writing", "-o", "a.md", code=3)
+    paused = chatbot(
+        "research",
+        "bees",
+        "--thread",
+        "r",
+        "--review",
+        "review_before_writing",
+        "-o",
+        "a.md",
+        code=3,
+    )
     assert FACTS["/dance"] in paused.stderr and not prompts(provider, "Write")
     chatbot("approvals", "reject", "r", "--reason", "add wasps", code=3)
     assert "add wasps" in prompts(provider, "Plan")[-1]
@@ -136,5 +164,8 @@ def test_quick_has_a_circuit_breaker(chatbot, model, web):
 def test_quick_can_pause_before_each_call(chatbot, model, web):
     chatbot("research", "bees", "--quick", "--confirm-tools", "--thread", "r", code=3)
     assert not web.visits
-    assert chatbot("approvals", "approve", "r", code=3).stderr.count("Waiting for approval: read_page") == 3
+    assert (
+        chatbot("approvals", "approve", "r", code=3).stderr.count("Waiting for approval: read_page")
+        == 3
+    )
     assert FACTS["/dance"] in chatbot("approvals", "approve", "r").stdout

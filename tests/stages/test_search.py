@@ -50,7 +50,10 @@ def test_tools_can_be_withheld(chatbot, provider):
 
 @pytest.mark.parametrize(
     "reply",
-    [Say(calls=[("search_web", "{not json")]), Say(calls=[("search_web", '{"query": "ti')], finish="length")],
+    [
+        Say(calls=[("search_web", "{not json")]),
+        Say(calls=[("search_web", '{"query": "ti')], finish="length"),
+    ],
 )
 def test_broken_arguments_do_not_run(chatbot, provider, web, protocol, reply):
     provider.says(reply, "Sorry.")
@@ -60,7 +63,9 @@ def test_broken_arguments_do_not_run(chatbot, provider, web, protocol, reply):
 
 
 def test_sloppy_calls_still_run(chatbot, provider, web):
-    same_index = [("search_web", {"query": q}, i, 0) for q, i in zip("abcd", ["", "", "x", "y"], strict=True)]
+    same_index = [
+        ("search_web", {"query": q}, i, 0) for q, i in zip("abcd", ["", "", "x", "y"], strict=True)
+    ]
     provider.says(Say(calls=same_index), Say(calls=[("search_web", {"query": "e"}, "x", 0)]))
     provider.says(Say(calls=[("end_conversation", "", "", 0), ("nonesuch", "{}", "", 1)]), "Bye.")
     chatbot("search", "go")
@@ -83,7 +88,10 @@ def test_a_url_that_nobody_supplied_needs_approval(chatbot, provider, web):
         (lambda http: http.send("slow down", 429), "rate-limiting"),
         (lambda http: http.send("no", 403), "search.formats"),
         (lambda http: http.send("<html>"), "did not answer with search results"),
-        (lambda http: http.send({"results": [], "unresponsive_engines": [["x", "CAPTCHA"]]}), "CAPTCHA"),
+        (
+            lambda http: http.send({"results": [], "unresponsive_engines": [["x", "CAPTCHA"]]}),
+            "CAPTCHA",
+        ),
     ],
 )
 def test_a_failed_search_is_never_called_empty(chatbot, provider, web, answer, cause):

@@ -44,10 +44,16 @@ def test_a_shops_own_orders_and_policy(chatbot, provider):
 
 
 def test_the_rules_refuse_before_anyone_is_asked(chatbot, provider, paid):
-    cases = [("ORD-9", 1, "no order"), ("ORD-1003", 1, "Only a delivered"), ("ORD-1002", 1200.01, "At most")]
+    cases = [
+        ("ORD-9", 1, "no order"),
+        ("ORD-1003", 1, "Only a delivered"),
+        ("ORD-1002", 1200.01, "At most"),
+    ]
     cases += [("ORD-1002", n, "more than zero") for n in (0, -5)]
     cases += [("ORD-1002", n, "not an amount") for n in (0.001, "NaN", "inf", "12,5")]
-    provider.says(Say(calls=[("issue_refund", {"order_id": o, "amount": a}) for o, a, _ in cases]), "No.")
+    provider.says(
+        Say(calls=[("issue_refund", {"order_id": o, "amount": a}) for o, a, _ in cases]), "No."
+    )
     chatbot("support", "refund")
     results = provider.requests[-1].texts("tool")
     assert all(cause in result for (_, _, cause), result in zip(cases, results, strict=True))
@@ -56,15 +62,26 @@ def test_the_rules_refuse_before_anyone_is_asked(chatbot, provider, paid):
 
 def test_no_option_and_no_piped_word_approves(chatbot, provider, paid):
     provider.says(call("issue_refund", order_id="ORD-1001"))
-    result = chatbot("support", "--yes", "--confirm-tools", stdin="refund\ny\nyes\napproved\n", code=3)
+    result = chatbot(
+        "support", "--yes", "--confirm-tools", stdin="refund\ny\nyes\napproved\n", code=3
+    )
     assert "issue_refund\n  order_id: ORD-1001\n  amount: Rs 2499" in result.stderr
     chatbot("support", "-c", '{"approved": true}')
     assert paid() == [] and chatbot.json("approvals", "list") == []
 
 
 def test_keys_typed_ahead_are_not_the_reviewer(terminal, provider, paid):
-    provider.says(Say("Checking.", [("issue_refund", {"order_id": "ORD-1002", "amount": 200})], stall=1))
-    screen = terminal("support").ready().type("refund\ry\r").sees("Checking.").type("y\r").sees("Approve?")
+    provider.says(
+        Say("Checking.", [("issue_refund", {"order_id": "ORD-1002", "amount": 200})], stall=1)
+    )
+    screen = (
+        terminal("support")
+        .ready()
+        .type("refund\ry\r")
+        .sees("Checking.")
+        .type("y\r")
+        .sees("Approve?")
+    )
     screen.type("a\r").until(lambda: screen.text.count("Approve?") == 2)
     assert paid() == []
     screen.type("y\r").sees("has been paid")
@@ -81,13 +98,22 @@ def test_refunds_together_never_exceed_what_was_paid(chatbot, provider, paid):
 
 def test_what_is_paid_is_what_the_reviewer_was_shown(chatbot, provider, paid):
     ask_for(chatbot, provider, order_id="ORD-1002")
-    chatbot("support", "--orders", chatbot.write("o.csv", "id,status,amount\nORD-1002,delivered,9000"), "hi")
+    chatbot(
+        "support",
+        "--orders",
+        chatbot.write("o.csv", "id,status,amount\nORD-1002,delivered,9000"),
+        "hi",
+    )
     chatbot("approvals", "approve", "t")
     assert paid() == [("ORD-1002", 120000)]
 
 
 def test_of_two_refunds_in_one_reply_only_the_approved_is_paid(chatbot, provider, paid):
-    provider.says(Say(calls=[("issue_refund", {"order_id": o, "amount": 5}) for o in ("ORD-1001", "ORD-1002")]))
+    provider.says(
+        Say(
+            calls=[("issue_refund", {"order_id": o, "amount": 5}) for o in ("ORD-1001", "ORD-1002")]
+        )
+    )
     chatbot("support", "--thread", "t", "refund both", code=3)
     ids = {r["details"]["order_id"]: r["id"] for r in chatbot.json("approvals", "list")}
     chatbot("approvals", "approve", "t", "--only", ids["ORD-1002"], code=3)
@@ -152,9 +178,17 @@ def test_a_refund_asked_for_over_mcp_waits_too(chatbot, provider, paid):
 
     async def talk():
         command, *arguments = chatbot.command("support", "--serve-mcp")
-        async with Client(StdioTransport(command, arguments, chatbot.env, keep_alive=False)) as client:
-            asked = [("get_order_status", "ord-1001"), ("issue_refund", "ORD-1003"), ("issue_refund", "ORD-1002")]
-            results = [await client.call_tool(t, {"order_id": o}, raise_on_error=False) for t, o in asked]
+        async with Client(
+            StdioTransport(command, arguments, chatbot.env, keep_alive=False)
+        ) as client:
+            asked = [
+                ("get_order_status", "ord-1001"),
+                ("issue_refund", "ORD-1003"),
+                ("issue_refund", "ORD-1002"),
+            ]
+            results = [
+                await client.call_tool(t, {"order_id": o}, raise_on_error=False) for t, o in asked
+            ]
             return [result.content[0].text for result in results]
 
     status, refused, waiting = asyncio.run(talk())

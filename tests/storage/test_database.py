@@ -1,3 +1,4 @@
+import itertools
 import os
 import random
 import sqlite3
@@ -43,7 +44,9 @@ def test_a_database_that_cannot_be_used_is_named_and_left_alone(chatbot, cause):
     assert chatbot.database.read_bytes() == before
 
 
-@pytest.mark.parametrize(("pragma", "cause"), [("max_page_count = 1", "full"), ("query_only = 1", "readonly")])
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("max_page_count = 1", "full"), ("query_only = 1", "readonly")]
+)
 def test_a_write_that_fails_changes_nothing(tmp_path, pragma, cause):
     threads = Threads(database := Database(tmp_path / "a.db"))
     thread = threads.create(Thread("chat"), [{"role": "user", "content": "kept"}])
@@ -66,7 +69,10 @@ def test_a_later_migration_runs_once_and_keeps_the_data(tmp_path):
 def test_format_1_opens_whole(chatbot, provider, web):
     chatbot.home.mkdir()
     sql(chatbot.database, Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
-    assert chatbot.transcript("garden") == [("user", "When do tulips bloom?"), ("assistant", "In April.")]
+    assert chatbot.transcript("garden") == [
+        ("user", "When do tulips bloom?"),
+        ("assistant", "In April."),
+    ]
     assert [fact["text"] for fact in chatbot.json("facts", "list")] == ["I keep bees"]
     assert chatbot.json("threads", "search", "tulips")["hits"][0]["source"] == "garden"
     assert "Compost" in chatbot.json("docs", "search", "compost")["hits"][0]["text"]
@@ -107,4 +113,4 @@ def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
     for name, lines in finished.items():
         chatbot("chat", "--thread", name, "next")
         turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
-        assert lines <= {a[1] for a, b in zip(turns, turns[1:], strict=False) if b == ("assistant", "ok")}
+        assert lines <= {a[1] for a, b in itertools.pairwise(turns) if b == ("assistant", "ok")}

@@ -29,7 +29,11 @@ def test_what_a_local_model_was_told_stays_local():
     facts = Facts(Database())
     facts.add("I am shy", "local"), facts.add("I ski", "localhost:8080"), facts.add("I swim")
     seen = {who: [f.text for f in facts.all(who)] for who in ("", "localhost:8080", "local")}
-    assert seen == {"": ["I swim"], "localhost:8080": ["I ski", "I swim"], "local": ["I am shy", "I ski", "I swim"]}
+    assert seen == {
+        "": ["I swim"],
+        "localhost:8080": ["I ski", "I swim"],
+        "local": ["I am shy", "I ski", "I swim"],
+    }
 
 
 def test_a_forgotten_fact_is_gone_from_the_file(chatbot):

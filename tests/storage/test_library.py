@@ -21,7 +21,12 @@ def best(chatbot, *queries, **env):
 
 
 def test_a_folder_is_added_without_what_is_hidden_ignored_or_unreadable(chatbot):
-    files = {"a.md": "text", "b.pdf": pdf("text"), "c.docx": word("H", "text"), "sub/keep.log": "text"}
+    files = {
+        "a.md": "text",
+        "b.pdf": pdf("text"),
+        "c.docx": word("H", "text"),
+        "sub/keep.log": "text",
+    }
     files |= {".env": "KEY=1", ".git/x": "x", "build/x.txt": "x", "x.log": "x", "sub/y.log": "x"}
     files |= {".gitignore": "\ufeffbuild/\r\n*.log\r\n", "sub/.gitignore": "!keep.log"}
     files |= {"scan.pdf": pdf(""), "photo.jpg": bytes(range(256)) * 9}
@@ -57,7 +62,15 @@ def test_search_by_meaning_and_in_scripts_without_spaces(chatbot, web):
     for name, text in texts.items():
         chatbot.write(f"notes/{name}", text)
     chatbot("docs", "add", "notes", web.add("/tides", "Tides", "The moon pulls the sea. " * 20))
-    queries = ["dog damaged furniture", "防御工程", "桜はいつ", "เมืองหลวง", "подоконник", '"call( NEAR*', "moon"]
+    queries = [
+        "dog damaged furniture",
+        "防御工程",
+        "桜はいつ",
+        "เมืองหลวง",
+        "подоконник",
+        '"call( NEAR*',
+        "moon",
+    ]
     assert best(chatbot, *queries) == [*texts, "tides"]
 
 

@@ -116,7 +116,9 @@ class AnyOrder(RuleBasedStateMachine):
     @invariant()
     def the_transcript_is_what_was_said(self):
         records = self.session.threads.messages(self.session.thread)
-        assert [(r["role"], r["content"]) for r in records] == [m for turn in self.turns for m in turn]
+        assert [(r["role"], r["content"]) for r in records] == [
+            m for turn in self.turns for m in turn
+        ]
         assert bool(self.session.thread.pending) == self.waiting and not self.provider.faults
 
     def teardown(self):

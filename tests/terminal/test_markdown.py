@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 from unittest import mock
 
 import pyte
@@ -15,8 +16,27 @@ SIZE = 30, 8
 PIECES = [
     *("# Title", "Setext", "===", "---", "plain words that wrap around the edge of the screen"),
     *("- item", "  - nested", "1. first", "2) second", "> quote", "> > deeper", "    indented"),
-    *("```python", "```", "~~~", 'x = """doc', "\tif a < b:", "| a | b |", "|---|--:|", "| 1 | 汉 |"),
-    *("**bold", "text** `code`", "[a](http://a.test)", "List<String>", "汉字" * 12, "a  ", "", "", ""),
+    *(
+        "```python",
+        "```",
+        "~~~",
+        'x = """doc',
+        "\tif a < b:",
+        "| a | b |",
+        "|---|--:|",
+        "| 1 | 汉 |",
+    ),
+    *(
+        "**bold",
+        "text** `code`",
+        "[a](http://a.test)",
+        "List<String>",
+        "汉字" * 12,
+        "a  ",
+        "",
+        "",
+        "",
+    ),
 ]
 
 
@@ -43,7 +63,9 @@ def show(chunks):
     seen = pyte.HistoryScreen(*SIZE, history=10_000)
     pyte.Stream(seen).feed(out.getvalue().replace("\n", "\r\n"))
     rows = [*seen.history.top, *(seen.buffer[y] for y in range(seen.lines))]
-    return lines_of(seen), [cell for row in rows for _, cell in sorted(row.items()) if cell.data.strip()]
+    return lines_of(seen), [
+        cell for row in rows for _, cell in sorted(row.items()) if cell.data.strip()
+    ]
 
 
 @settings(max_examples=200)
@@ -51,7 +73,7 @@ def show(chunks):
 def test_chunks_make_no_difference(lines, data):
     text = "\n".join(lines)
     edges = [0, *sorted(data.draw(st.sets(st.integers(0, len(text)), min_size=1))), len(text)]
-    assert show([text[a:b] for a, b in zip(edges, edges[1:], strict=False)]) == show([text])
+    assert show([text[a:b] for a, b in itertools.pairwise(edges)]) == show([text])
 
 
 def test_what_each_kind_of_block_looks_like():

@@ -24,7 +24,9 @@ def test_a_conversation_from_the_opening_line_to_ctrl_d(terminal, provider):
 
 def test_a_tall_code_block_is_in_the_scrollback_once_and_unpadded(terminal, provider):
     code = [f"value_{n} = {n}" for n in range(500)]
-    provider.says(Say("1. Run:\n\n   ```python\n   " + "\n   ".join(code) + "\n   ```\n", gap=0.002))
+    provider.says(
+        Say("1. Run:\n\n   ```python\n   " + "\n   ".join(code) + "\n   ```\n", gap=0.002)
+    )
     screen = terminal("basic").say("go")
     assert [line for line in screen.lines if "value_" in line] == code
 
@@ -88,7 +90,10 @@ def test_input_history_lasts_as_long_as_its_thread(terminal, chatbot, provider):
 def test_resuming_shows_the_last_turns_of_the_latest_thread_held_in_a_terminal(terminal, chatbot):
     terminal("chat").say("by hand").type("\x04").exit_code()
     chatbot("chat", "by script")
-    assert terminal("chat", "-c").ready().lines[1:3] == ["query: by hand", "answer: You said: by hand"]
+    assert terminal("chat", "-c").ready().lines[1:3] == [
+        "query: by hand",
+        "answer: You said: by hand",
+    ]
 
 
 def test_completion_of_commands_threads_and_paths(terminal, chatbot, provider):
@@ -136,7 +141,9 @@ def test_compact_tokens_export_and_the_rest(terminal, chatbot, provider):
     if sys.platform == "linux":  # elsewhere this would overwrite the developer's clipboard
         assert b"\x1b]52;c;" + base64.b64encode(b"ls\n") in screen.say("/copy code").raw
     screen.say("c")
-    assert provider.requests[-1].texts("user") == ["b", "c"] and "GIST" in provider.requests[-1].text
+    assert (
+        provider.requests[-1].texts("user") == ["b", "c"] and "GIST" in provider.requests[-1].text
+    )
     assert screen.type("/exit\r").exit_code() == 0
 
 

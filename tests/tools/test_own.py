@@ -35,7 +35,9 @@ server.run()
 
 
 def servers(chatbot, name, **scripts):
-    entries = {key: {"command": sys.executable, "args": ["-c", code]} for key, code in scripts.items()}
+    entries = {
+        key: {"command": sys.executable, "args": ["-c", code]} for key, code in scripts.items()
+    }
     return chatbot.write(name, {"mcpServers": entries})
 
 
@@ -45,7 +47,9 @@ def test_a_files_tools_are_offered_and_their_failures_are_results(chatbot, provi
     doubled, failed, invalid = provider.requests[-1].texts("tool")
     assert (doubled, failed) == ("42", "out of cheese") and "valid integer" in invalid
     for code, cause in (("x = (", "SyntaxError"), ("x = 1", "@tool")):
-        assert cause in chatbot("chat", "--tools", chatbot.write("bad.py", code), "go", code=2).stderr
+        assert (
+            cause in chatbot("chat", "--tools", chatbot.write("bad.py", code), "go", code=2).stderr
+        )
 
 
 def test_a_blocking_tool_delays_neither_ctrl_c_nor_the_exit(terminal, chatbot, provider):
