@@ -73,6 +73,8 @@ class Settings:
             for name, value in values.items()
             if value.strip()
         }
+        if "OPENAI_API_BASE" in self._found:  # the older name, which LangChain also knows
+            self._found.setdefault("OPENAI_BASE_URL", self._found["OPENAI_API_BASE"])
         self._secrets = [
             value.strip(" \"'“”‘’")
             for values in layers.values()

@@ -12,11 +12,12 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\b[a-z]\.[a-z]\.)(?<!\bvs\.)(?<!\bal\.)"
     r"(?<!\bRs\.)(?<!\bSt\.)\s+(?![a-z])|(?<=[。！？])|\n+"
 )
+_CONTRACTION = re.compile(r"(?<=\w)'(s|d|ll|m|re|ve|t)\b")
 STOP_WORDS = frozenset(
-    """a about am an and are as at be been but by can could d did do does for from had has have he
-    her him his how i if in into is it its ll m me my of on or our re s she should so t than that
-    the their them then there these they this those to us ve was we were what when where which who
-    whom why will with would you your""".split()  # noqa: SIM905
+    """a about am an and are as at be been but by can could did do does for from had has have he
+    her him his how i if in into is it its me my of on or our she should so than that the their
+    them then there these they this those to us was we were what when where which who whom why
+    will with would you your""".split()  # noqa: SIM905
 )
 
 
@@ -40,8 +41,13 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
+def uncontracted(text: str) -> str:
+    """Folded and without endings such as 's, so that a lone letter means one: vitamin D."""
+    return _CONTRACTION.sub("", fold(text))
+
+
 def words(text: str) -> list[str]:
-    return re.findall(r"\w+", fold(text))
+    return re.findall(r"\w+", uncontracted(text))
 
 
 def stems(text: str) -> set[str]:

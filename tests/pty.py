@@ -16,7 +16,7 @@ def lines_of(screen):
 class Terminal:
     def __init__(self, command, env, folder, size=(80, 24)):
         self.screen = pyte.HistoryScreen(*size, history=100_000)
-        self._stream = pyte.ByteStream(self.screen)
+        self.stream = pyte.ByteStream(self.screen)
         self.raw = b""
         self.child = pexpect.spawn(
             command[0], command[1:], env=env, cwd=folder, dimensions=size[::-1]
@@ -39,7 +39,7 @@ class Terminal:
         except pexpect.EOF:
             return False
         self.raw += data
-        self._stream.feed(data)
+        self.stream.feed(data)
         return True
 
     def until(self, done, seconds=60):

@@ -69,3 +69,18 @@ def test_no_key_in_a_trace_or_an_export(chatbot):
     trace = chatbot("chat", "--thread", "t", "--trace", f"my key is {KEY}").stderr
     assert "110 tokens" in trace
     assert KEY not in trace + chatbot("threads", "export", "t", "--json").stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "address"), [("anthropic:x", "ANTHROPIC_BASE_URL"), ("ollama:x", "OLLAMA_HOST")]
+)
+def test_nor_does_it_get_another_providers_key(chatbot, provider, model, address):
+    chatbot.write(".env", f"{address}={provider.url}")
+    keys = dict.fromkeys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OLLAMA_API_KEY"], KEY)
+    chatbot("basic", "hi", "-m", model, **keys, **{address: None})
+    assert KEY not in str(provider.requests[-1])
+
+
+def test_the_older_name_for_the_address_is_followed(chatbot, provider):
+    chatbot("basic", "hi", OPENAI_BASE_URL=None, OPENAI_API_BASE=f"{provider.url}/v1")
+    assert sent_key(provider) == f"Bearer {KEY}"

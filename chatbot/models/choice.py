@@ -15,7 +15,7 @@ ON_THIS_COMPUTER = "local"
 class Provider:
     address: str
     default_host: str
-    key: str | None = None
+    key: str
     default_model: str | None = None
 
 
@@ -24,7 +24,7 @@ PROVIDERS = {
     "anthropic": Provider(
         "ANTHROPIC_BASE_URL", "api.anthropic.com", "ANTHROPIC_API_KEY", "claude-haiku-5-5"
     ),
-    "ollama": Provider("OLLAMA_HOST", "localhost:11434"),
+    "ollama": Provider("OLLAMA_HOST", "localhost:11434", "OLLAMA_API_KEY"),
 }
 
 
@@ -75,7 +75,7 @@ def choose(settings: Settings, name: str | None = None) -> Choice:
     if not known:
         return Choice(provider, model)
     endpoint = settings.address(known.address)
-    key = settings.key(known.key, known.address) if known.key else None
+    key = settings.key(known.key, known.address)
     return Choice(provider, model, endpoint, key)
 
 

@@ -29,7 +29,7 @@ def explain(error: Exception, choice: Choice) -> ChatbotError:
     if isinstance(error, IncompleteStreamError):
         return ChatbotError(f"The reply was cut off: {where} ended it early. Try again.")
     if status in (401, 403):
-        setting = known.key if known and known.key else "the provider's key"
+        setting = known.key if known else "the provider's key"
         sent = "refused the key" if choice.key or not known else "wants a key, and none was sent"
         return ChatbotError(f"{where} {sent} ({status}: {said}). Check {setting}.")
     if status == 404:

@@ -13,7 +13,7 @@ OLLAMA_CONTEXT = 16_384
 
 def connect(choice: Choice, settings: Settings) -> BaseChatModel:
     known = PROVIDERS.get(choice.provider)
-    if known and known.key and not (choice.key or choice.endpoint):
+    if known and choice.provider != "ollama" and not (choice.key or choice.endpoint):
         raise ChatbotError(
             f"{choice.name} at {choice.place} needs {known.key}. Set it in the environment or "
             f"in .env (with no {known.address}), or use -m local."
@@ -31,14 +31,15 @@ def connect(choice: Choice, settings: Settings) -> BaseChatModel:
 
 
 def _arguments(choice: Choice, settings: Settings) -> dict[str, Any]:
+    """A key and an address are always passed, or the client would look in the environment."""
     if choice.provider == "ollama":
         # Ollama cuts a longer prompt without a word, so its context is set and then kept to.
         return {
             "base_url": choice.endpoint or f"http://{choice.place}",
+            "client_kwargs": {"headers": {"Authorization": f"Bearer {choice.key or 'none'}"}},
             "num_ctx": OLLAMA_CONTEXT,
             "profile": {"max_input_tokens": OLLAMA_CONTEXT},
         }
-    # Both are always passed: given neither, the clients would read the environment themselves.
     shared = {
         "api_key": choice.key or "none",
         "max_retries": 2,

@@ -37,6 +37,9 @@ def build(services: Services) -> Graph:
     count = 2 if services.model.small else 6
 
     async def retrieve(state: Conversation) -> dict[str, Any]:
+        await in_thread(
+            library.prepare, lambda *step: report("waiting", "{}: {} of {}".format(*step))
+        )
         report("waiting", "searching your documents")
         query = query_for(state["messages"])
         hits = await in_thread(library.relevant, query, count)

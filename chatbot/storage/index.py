@@ -42,6 +42,7 @@ class Hit:
     text: str
     score: float = 0
     relevant: bool = True
+    similarity: float = 0
 
     @property
     def citation(self) -> str:
@@ -146,7 +147,9 @@ class Index:
                 shared = wanted & stems(" ".join(terms(f"{place} {text}")))
                 alike = similarity >= RELEVANT_SIMILARITY and (fluency > 0.7 or bool(shared))
                 relevant = alike or len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
-                hits.append(Hit(owner, position, place, text, round(score, 4), relevant))
+                hits.append(
+                    Hit(owner, position, place, text, round(score, 4), relevant, similarity)
+                )
         return hits
 
     def _matches(self, kind: Kind, column: str, expression: str) -> list[tuple[int, float]]:

@@ -4,7 +4,7 @@ import math
 import re
 from itertools import pairwise
 
-from chatbot.text import STOP_WORDS, fold
+from chatbot.text import STOP_WORDS, uncontracted
 
 PASSAGE_BYTES = 1_000
 MOST_TERMS = 128
@@ -37,7 +37,7 @@ def split(text: str) -> list[str]:
 def terms(text: str) -> list[str]:
     """SQLite stems English alone. Pieces of words stand in for a stemmer in other languages."""
     found: list[str] = []
-    for ideographs, marked, word in _WORD.findall(_UNMARKED.sub("", fold(text))):
+    for ideographs, marked, word in _WORD.findall(_UNMARKED.sub("", uncontracted(text))):
         if ideographs:
             found += [*ideographs, *_pieces(ideographs, 2)]
         elif marked:

@@ -1,4 +1,4 @@
-"""Searching past conversations. They are indexed when searched or idle, never during a turn."""
+"""Searching past conversations. They are indexed in idle time, or else when searched."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from chatbot.storage.index import Hit, Index, Progress, put
 VISIBLE = "(audience IN ('', ?) OR ? = 'local')"
 # How long a search by the model may wait for messages that have no vector yet.
 CATCH_UP_SECONDS = 1
+MESSAGES_AT_ONCE = 100
 
 
 class Recall:
@@ -17,23 +18,34 @@ class Recall:
         self.database = index.database
         self.thread_id = thread_id
 
-    def catch_up(self, progress: Progress | None = None, seconds: float = float("inf")) -> bool:
-        """Index the messages that are new. Returns whether some are still without vectors."""
+    def catch_up(self, progress: Progress | None = None, seconds: float = float("inf")) -> None:
+        """Index every new message by its words, and for up to `seconds` by its meaning."""
+        sql = "SELECT coalesce(sum(length - indexed), 0) FROM threads WHERE indexed < length"
+        total, done = self.database.value(sql), 0
+        while count := self._index_some():
+            if progress:
+                progress("indexing", done := done + count, max(total, done))
+        self.index.embed_backlog("thread", progress, seconds)
+
+    def catch_up_a_little(self) -> bool:
+        """One short step, for idle time. Returns whether there may be more to do."""
+        return bool(self._index_some()) or self.index.embed_backlog("thread", seconds=0)
+
+    def _index_some(self) -> int:
         database = self.database
-        behind = database.execute("SELECT id FROM threads WHERE indexed < length ORDER BY updated")
-        for done, (thread_id,) in enumerate(behind, 1):
-            with database.transaction():
+        with database.transaction():
+            sql = "SELECT id, indexed, length FROM threads WHERE indexed < length ORDER BY updated"
+            for thread_id, start, length in database.execute(f"{sql} LIMIT 1"):
+                end = min(length, start + MESSAGES_AT_ONCE)
                 parts = database.execute(
                     """SELECT position, role, content FROM messages
-                    JOIN threads ON thread = threads.id
-                    WHERE thread = ? AND position >= indexed AND role != 'tool'""",
-                    [thread_id],
+                    WHERE thread = ? AND position >= ? AND position < ? AND role != 'tool'""",
+                    [thread_id, start, end],
                 )
                 put(database, "thread", thread_id, parts)
-                database.execute("UPDATE threads SET indexed = length WHERE id = ?", [thread_id])
-            if progress:
-                progress("indexing", done, len(behind))
-        return self.index.embed_backlog("thread", progress, seconds)
+                database.execute("UPDATE threads SET indexed = ? WHERE id = ?", [end, thread_id])
+                return int(end - start)
+        return 0
 
     def search(self, query: str, count: int, hidden: dict[str, int] | None = None) -> list[Hit]:
         """Hits whose `source` is the thread's name and whose `place` is the speaker's role."""

@@ -1,6 +1,7 @@
 """The three ways to hold a conversation: in a terminal, one turn, or a turn for each piped line."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -61,6 +62,7 @@ class Conversation:
                     await self._survive(self.go_on({}))
                 while not self.over:
                     idle = asyncio.create_task(self._idle())
+                    print(file=sys.stderr)
                     text = await prompt.read()
                     idle.cancel()
                     if text is None:
@@ -94,7 +96,7 @@ class Conversation:
         threads, thread = self.session.threads, self.session.thread
         for record in threads.messages(thread, threads.turn_start(thread, TURNS_SHOWN)):
             if record["role"] == "user":
-                self.screen.note(f"query: {one_line(typed(record), 300)}", BOLD)
+                self.screen.note(f"\nquery: {one_line(typed(record), 300)}", BOLD)
             elif record["role"] == "assistant" and record["content"]:
                 self.screen.markdown(record["content"], self.lead)
 

@@ -1,7 +1,5 @@
 """Markdown that arrives in pieces: finished blocks are rendered once, the open one anew."""
 
-from typing import Any
-
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 from rich.color import ColorSystem
@@ -20,7 +18,8 @@ class MarkdownStream:
         self._style = style
         self._parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
         self._parser.enable(["table", "strikethrough"])
-        self._references: dict[str, Any] = {}
+        # A definition would be hidden, although the text that refers to it is printed already.
+        self._parser.disable("reference")
         self._pending = ""
         self._started = False
 
@@ -33,11 +32,7 @@ class MarkdownStream:
         blocks = self._parse(source) if last else self._parse(source)[:-1]
         if not blocks:
             return ""
-        *done, self._pending = self._pending.split("\n", (blocks[-1].map or (0, 0))[1])
-        self._pending = "" if last else self._pending
-        # Only now are definitions kept: one in the open part might still turn out to be text.
-        if "]:" in (consumed := "\n".join(done)):
-            self._parser.parse(consumed, {"references": self._references})
+        self._pending = "" if last else self._pending.split("\n", (blocks[-1].map or (0, 0))[1])[-1]
         lines = self._lines(blocks)
         self._started = True
         return "".join(f"{self._codes(line)}\n" for line in lines)
@@ -56,7 +51,7 @@ class MarkdownStream:
         return [(self._codes(line), line.cell_len) for line in shown]
 
     def _parse(self, source: str) -> list[Node]:
-        return Node(self._parser.parse(source, {"references": dict(self._references)})).children
+        return Node(self._parser.parse(source)).children
 
     def _lines(self, blocks: list[Node]) -> list[Text]:
         lines: list[Text] = []

@@ -97,7 +97,7 @@ class Run:
                 await self.services.warm_up(self.stored_state())
             await asyncio.sleep(2)
             if self.session.saved and self.services.embedder.downloaded and not self.stage.durable:
-                while await in_thread(self.services.recall.catch_up, seconds=0):
+                while await in_thread(self.services.recall.catch_up_a_little):
                     await asyncio.sleep(0.05)
 
     def stored_state(self) -> Conversation:

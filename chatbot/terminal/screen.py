@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -35,6 +36,8 @@ class Screen:
         self.redact: Callable[[str], str] = lambda text: text
         self.lead = ""  # what the next reply starts with
         self.muted = False  # the answer will be printed as JSON instead
+        if sys.platform == "win32":
+            os.system("")  # switches the classic console to escape codes
         self._rich = is_terminal(sys.stdout)
         self._live = sys.stdout if self._rich else sys.stderr if is_terminal(sys.stderr) else None
         self._live_widths: list[int] = []
@@ -68,8 +71,17 @@ class Screen:
         with suppress(OSError):  # a closed pipe
             self.end_reply()
 
+    def prose(self, text: str, style: str = DIM) -> None:
+        """A note that is broken between words. Others hold commands, which must stay one line."""
+        if is_terminal(sys.stderr):
+            width = size(sys.stderr)[0]
+            text = textwrap.fill(
+                self._clean(text), width, break_long_words=False, break_on_hyphens=False
+            )
+        self.note(text, style)
+
     def error(self, text: str) -> None:
-        self.note(f"error: {text}", RED)
+        self.prose(f"error: {text}", RED)
 
     def waiting(self, label: str) -> None:
         self._label = one_line(self._clean(label), 200)

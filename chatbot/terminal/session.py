@@ -105,7 +105,7 @@ class Session:
             size = " (3.4 GB; 1.0 GB is kept)" if default else ""
             self.screen.note(f"The first message downloads {choice.model}{size}.")
         if default and (self.interactive or not self.model_is_ready):
-            self.screen.note(
+            self.screen.prose(
                 "It is a small model and is often wrong. For a better one, set OPENAI_API_KEY or "
                 "ANTHROPIC_API_KEY in the environment or in "
                 f"{self.settings.config_folder / '.env'}."

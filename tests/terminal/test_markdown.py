@@ -76,6 +76,10 @@ def test_chunks_make_no_difference(lines, data):
     assert show([text[a:b] for a, b in itertools.pairwise(edges)]) == show([text])
 
 
+def test_a_link_definition_stays_visible():
+    assert show(["See [1].\n\n[1]: http://a.test"])[0][-1] == "[1]: http://a.test"
+
+
 def test_what_each_kind_of_block_looks_like():
     text = "Hi [x](http://a.test)\n\n- a\n  1. b\n\n> c\n\n| k | n |\n|---|--:|\n| tide | 12 |\n"
     assert show([text])[0] == [

@@ -15,8 +15,10 @@ def test_a_conversation_from_the_opening_line_to_ctrl_d(terminal, provider):
     assert screen.exit_code() == 0
     assert re.match(r"chat · scripted on 127.0.0.1:\d+ · thread t", screen.lines[0])
     assert screen.lines[1:] == [
+        "",
         "query: hi",
         "answer: Use List<String> or List<String>, not [red]x[/x] [2J.",
+        "",
         "query:",
         "Resume with: chatbot chat --thread t",
     ]
@@ -49,7 +51,7 @@ def test_a_reply_follows_a_resized_window(terminal, provider):
 def test_reasoning_is_dimmed(terminal, provider):
     provider.says("<think>pondering</think>Four.")
     screen = terminal("basic").say("2+2")
-    assert screen.lines[2:4] == ["pondering", "answer: Four."]
+    assert screen.lines[3:5] == ["pondering", "answer: Four."]
     assert b"\x1b[2mpondering" in screen.raw
 
 
@@ -90,7 +92,7 @@ def test_input_history_lasts_as_long_as_its_thread(terminal, chatbot, provider):
 def test_resuming_shows_the_last_turns_of_the_latest_thread_held_in_a_terminal(terminal, chatbot):
     terminal("chat").say("by hand").type("\x04").exit_code()
     chatbot("chat", "by script")
-    assert terminal("chat", "-c").ready().lines[1:3] == [
+    assert terminal("chat", "-c").ready().lines[2:4] == [
         "query: by hand",
         "answer: You said: by hand",
     ]
@@ -118,7 +120,7 @@ def test_undo_retry_fork_and_new(terminal, chatbot, provider):
         screen.say(line)
     assert [text for _, text in chatbot.transcript("t")] == ["a", "A", "c", "C again"]
     assert [request.texts("user") for request in provider.requests[-2:]] == [["a", "c", "d"], ["e"]]
-    assert "copy" in screen.say("/threads").lines[-3]
+    assert "copy" in screen.say("/threads").lines[-4]
 
 
 def test_model_and_system_change_mid_thread(terminal, provider):
@@ -151,5 +153,5 @@ def test_compact_tokens_export_and_the_rest(terminal, chatbot, provider):
 def test_an_error_is_shown_and_can_be_retried(terminal, provider, stage):
     provider.says(Say("nope", status=401))
     screen = terminal(stage).say("hi").say("/retry")
-    assert "error:" in screen.text and screen.lines[-2] == "answer: You said: hi"
+    assert "error:" in screen.text and screen.lines[-3] == "answer: You said: hi"
     assert provider.requests[-1].texts("user") == ["hi"]

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import AsyncGenerator, Sequence
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -80,8 +81,8 @@ class EmbeddedModel(Model):
         return self.router.server
 
     @property
-    def _thread_cache(self) -> str:
-        return f"thread-{self.thread_id}-{self.router.model_id}"
+    def _thread_cache(self) -> Path:
+        return self.settings.prompt_caches / f"thread-{self.thread_id}-{self.router.model_id}"
 
     def _load(self) -> BaseChatModel:
         file = self.choice.model_file(self.settings)
@@ -91,7 +92,10 @@ class EmbeddedModel(Model):
             fetch(self.choice.model, file, lambda text: setattr(self, "progress", text))
         self.progress = "loading the model"
         model_id = f"{file.stat().st_size:x}{file.stat().st_mtime_ns:x}"
-        self._router = Router(Server(file, self.settings.prompt_caches), self.embedder, model_id)
+        server = Server(file, self.settings.prompt_caches)
+        self._router = Router(
+            server, self.embedder, model_id, self.settings.cache_folder / "routing"
+        )
         temperature = self.settings.number("CHATBOT_TEMPERATURE")
         return ChatOpenAI(
             model=self.choice.model,

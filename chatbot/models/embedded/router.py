@@ -9,11 +9,13 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool
 
 from chatbot.errors import ChatbotError
+from chatbot.events import report
 from chatbot.models.embedded.ordinary import ORDINARY, SHOWN
 from chatbot.models.embedded.prompt import inert
 from chatbot.models.embedded.server import ROUTING_SLOT, Server
@@ -57,8 +59,9 @@ def find_arguments(tool: BaseTool, said: Sequence[str]) -> dict[str, str] | None
 
 
 class Router:
-    def __init__(self, server: Server, embedder: Embedder, model_id: str) -> None:
+    def __init__(self, server: Server, embedder: Embedder, model_id: str, cache: Path) -> None:
         self.server, self.embedder, self.model_id = server, embedder, model_id
+        self._cache = cache
         self._prefix = ""
         self._vectors: dict[tuple[str, ...], Any] = {}
 
@@ -72,10 +75,11 @@ class Router:
         prefix = f"Each message to an assistant, and what the assistant should do ({labels}).\n\n"
         prefix += "".join(f"Message: {text}\nAction: {label}\n" for text, label in shown)
         if prefix != self._prefix:
-            name = f"routing-{hashlib.sha256((self.model_id + prefix).encode()).hexdigest()[:16]}"
-            if not self.server.restore(ROUTING_SLOT, name):
+            file = self._cache / hashlib.sha256((self.model_id + prefix).encode()).hexdigest()[:16]
+            if not self.server.restore(ROUTING_SLOT, file):
+                report("waiting", "preparing the model for these tools (only once)")
                 self.server.read(prefix, ROUTING_SLOT)
-                self.server.save(ROUTING_SLOT, name)
+                self.server.save(ROUTING_SLOT, file, keep=6)
             self._margins("hello", tools)
             self._prefix = prefix
         return prefix

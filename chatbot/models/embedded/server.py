@@ -3,7 +3,9 @@
 import math
 import os
 import secrets
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,23 +61,29 @@ class Server:
                 chances[word] = chances.get(word, 0) + math.exp(entry["logprob"])
         return chances
 
-    def save(self, slot: int, name: str, keep: int = 3) -> None:
-        """Keeps the newest few of its kind. Best effort: a missing cache only costs time."""
-        draft = self._slots / f"{name}.{os.getpid()}"
+    def save(self, slot: int, file: Path, keep: int) -> None:
+        """Keeps the newest few in its folder. Best effort: a missing cache only costs time."""
+        with self._draft() as draft:
+            self._post(f"/slots/{slot}?action=save", filename=draft.name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            Path(shutil.move(draft, file.with_name(draft.name))).replace(file)
+            for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-keep]:
+                old.unlink()
+
+    def restore(self, slot: int, file: Path) -> bool:
+        with self._draft() as draft:
+            source = file if file.parent == self._slots else Path(shutil.copyfile(file, draft))
+            return bool(self._post(f"/slots/{slot}?action=restore", filename=source.name))
+        return False
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        """llama.cpp reads and writes caches in one folder only."""
+        draft = self._slots / f"thread-draft-{secrets.token_hex(8)}"
         with suppress(ChatbotError, OSError):
             draft.touch(mode=0o600)
-            self._post(f"/slots/{slot}?action=save", filename=draft.name)
-            draft.replace(self._slots / name)
-            alike = self._slots.glob(f"{name.partition('-')[0]}-*")
-            for old in sorted(alike, key=os.path.getmtime)[:-keep]:
-                old.unlink()
+            yield draft
         draft.unlink(missing_ok=True)
-
-    def restore(self, slot: int, name: str) -> bool:
-        with suppress(ChatbotError):
-            if (self._slots / name).exists():
-                return bool(self._post(f"/slots/{slot}?action=restore", filename=name))
-        return False
 
     def _post(self, path: str, **body: Any) -> Any:
         response = self._http.post(path, json=body)

@@ -1,18 +1,20 @@
 """The same jobs for a small model: code picks the quotes, and the model only rewords them."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from chatbot.background import in_thread
 from chatbot.events import report
 from chatbot.stages.research.check import LINK
 from chatbot.stages.research.state import Claim, Research, Source
 from chatbot.stages.research.writer import Writer, feedback
-from chatbot.storage.index import put
+from chatbot.storage.index import Hit, put
 from chatbot.text import sentences, stems
 
 QUOTES_PER_ROUND, QUOTES_PER_SOURCE = 10, 2
+# Similarities: how far below the best a text is still on the topic, and from where it is an answer.
+TOPIC_RANGE, ANSWERS = 0.22, 0.5
 PLAN = """\
 Write three short questions that an article on "{topic}" should answer. One a line.
 {feedback}"""
@@ -23,13 +25,16 @@ and add nothing.
 Sentence: {quote}"""
 # A sentence that states an aim or a method, or that leans on the one before, is no finding.
 _NO_FINDING = re.compile(
-    r"(?i)^(to|these|this|those|it|they|such|its|their|both|there)\b|\?|\b(whether|aim(ed|s)?|sought|"
-    r"(we|study|review|article|paper) (\w+ )?(examin|investigat|assess|evaluat|review"
-    r"|discuss|describ|"
-    r"us|conduct|perform|stud|summari|test|compar|analy|measur|search|includ|focus)\w*|"
-    r"were (randomi|assign|recruit|enroll|measur|includ|assess)\w*)\b"
+    r"(?i)^(to|this|those|it|they|such|its|their|both|there|the (goal|purpose|objective)|data"
+    r"|design|setting|participants|methods?|objectives?|(main )?outcome measures?"
+    r"|study selection)\b"
+    r"|\?|\b(we|our|(?-i:us)|these|whether|aim(ed|s)?|sought|(this|the present) (study"
+    r"|review|paper)"
+    r"|were (randomi|assign|recruit|enroll|measur|includ|assess|examin|investigat|evaluat)\w*)\b"
 )
-_LABEL = re.compile(r"^[A-Z][A-Z ,/&]{5,}:? (?=[A-Z0-9])|^[-*#> ]+")
+_LABEL = re.compile(
+    r"^[A-Z][A-Z ,/&]{5,}:? (?=[A-Z0-9])|^(Results|Conclusions?|Background):? (?=[A-Z])|^[-*#> ]+"
+)
 _OPENER = re.compile(
     r"(?i)^((however|moreover|furthermore|thus|therefore|in (addition|conclusion|summary)"
     r"|here|overall"
@@ -53,17 +58,32 @@ class SmallWriter(Writer):
         ]
 
     async def extract(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
-        quotes = await in_thread(self._best_quotes, topic, sources)
-        return [Claim(text=_as_statement(quote), url=url, quote=quote) for url, quote in quotes]
+        return await in_thread(self._best_quotes, topic, sources)
 
     async def outline(self, state: Research) -> tuple[str, list[Claim], list[str]]:
+        """A finding goes under the question that it answers best. One with no answer is a gap."""
         topic, findings = state["topic"], state["findings"][: 2 * QUOTES_PER_ROUND]
-        query_of = {source["url"]: source["query"] for source in state["sources"]}
-        answered = {query_of[finding["url"]] for finding in findings}
-        urls = list(dict.fromkeys(finding["url"] for finding in findings))
-        ordered = sorted(findings, key=lambda finding: urls.index(finding["url"]))
-        gaps = [query for query in state.get("used_queries", []) if query not in answered | {topic}]
-        return topic[:1].upper() + topic[1:], ordered, gaps
+        questions = [
+            query
+            for query in state.get("used_queries", [])
+            if query.endswith("?") and query != topic
+        ]
+        fits = await in_thread(self._match, [f["text"] for f in findings], questions)
+        sections: dict[str, list[Claim]] = {query: [] for query in [topic, *questions]}
+        for number, finding in enumerate(findings):
+            near = {
+                query: fits[query][number].similarity
+                for query in questions
+                if number in fits[query] and (stems(query) - stems(topic)) & stems(finding["text"])
+            }
+            best = max(near, key=lambda query: near[query], default=topic)
+            sections[best if near.get(best, 0) >= ANSWERS else topic].append(finding)
+        ordered: list[Claim] = [
+            {**finding, "heading": "" if query == topic else query}
+            for query, group in sections.items()
+            for finding in group
+        ]
+        return topic[:1].upper() + topic[1:], ordered, [q for q in questions if not sections[q]]
 
     async def write(self, state: Research) -> list[Claim]:
         claims: list[Claim] = []
@@ -80,31 +100,47 @@ class SmallWriter(Writer):
     async def repair(self, claim: Claim, problem: str) -> str:
         return _as_statement(claim["quote"])
 
-    def _best_quotes(self, topic: str, sources: Sequence[Source]) -> list[tuple[str, str]]:
-        index = self.services.scratch_index()
+    def _best_quotes(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
+        about = [f"{source['title']} {source['text'][:400]}" for source in sources]
+        pages = _on_topic(self._match(about, [topic])[topic])
         candidates = [
-            (source["url"], quote)
-            for source in sources
+            Claim(text=_as_statement(quote), url=source["url"], quote=quote)
+            for source in (sources[number] for number in pages)
             for sentence in sentences(source["text"])
             if 50 <= len(quote := _LABEL.sub("", sentence)) <= 350
             and quote[-1] in ".。"
             and quote.rstrip(".") != source["title"].rstrip(".")
             and not (_NO_FINDING.search(_as_statement(quote)) or LINK.search(quote))
         ]
-        for number, (_, quote) in enumerate(candidates):
-            put(index.database, "document", str(number), [(0, "", quote)])
-        index.embed_backlog("document")
-        hits = index.search("document", topic, 5 * QUOTES_PER_ROUND)
-        chosen: list[tuple[str, str]] = []
-        taken: Counter[str] = Counter()
-        for hit in hits:
-            url, quote = candidates[int(hit.source)]
-            if hit.relevant and hit.score > 0.6 * hits[0].score:
-                taken[url] += 1
-                chosen += (
-                    [(url, quote)] if taken[url] <= QUOTES_PER_SOURCE or len(sources) < 4 else []
-                )
+        queries = list(dict.fromkeys([topic, *(source["query"] for source in sources)]))
+        fits = self._match([claim["text"] for claim in candidates], queries)
+        usable = _on_topic(fits[topic])
+        # The queries take turns, so that each gets its best answers.
+        in_turn = zip_longest(*([n for n in fits[query] if n in usable] for query in queries))
+        chosen: list[Claim] = []
+        for number in dict.fromkeys(n for row in in_turn for n in row if n is not None):
+            same_page = sum(claim["url"] == candidates[number]["url"] for claim in chosen)
+            if same_page < max(QUOTES_PER_SOURCE, QUOTES_PER_ROUND // len(pages)):
+                chosen.append(candidates[number])
         return chosen[:QUOTES_PER_ROUND]
+
+    def _match(self, texts: Sequence[str], queries: Sequence[str]) -> dict[str, dict[int, Hit]]:
+        """For each query, the numbers of the texts that bear on it, best first."""
+        index = self.services.scratch_index()
+        for number, text in enumerate(texts):
+            put(index.database, "document", str(number), [(0, "", text)])
+        index.embed_backlog("document")
+        return {
+            query: {
+                int(hit.source): hit for hit in index.search("document", query, 100) if hit.relevant
+            }
+            for query in queries
+        }
+
+
+def _on_topic(hits: dict[int, Hit]) -> list[int]:
+    best = max((hit.similarity for hit in hits.values()), default=0)
+    return [number for number, hit in hits.items() if hit.similarity >= best - TOPIC_RANGE]
 
 
 def _as_statement(quote: str) -> str:

@@ -1,0 +1,137 @@
+"""Search quality and speed, through the command line.
+
+python -m benchmarks.retrieval DATA   (a folder with scifact/, locomo/ and xquad/)
+"""
+
+import json
+import math
+import random
+import sys
+import time
+from pathlib import Path
+from statistics import mean, median
+
+from benchmarks.bench import load, measure, row, scratch
+from chatbot.storage.database import Database
+from chatbot.storage.index import put
+from chatbot.text import sentences
+
+
+def search(chatbot, what, queries):
+    lines = "\n".join(" ".join(query.split()) for query in queries)
+    output = chatbot(what, "search", "--json", "-k", 10, stdin=lines).stdout
+    return [json.loads(line)["hits"] for line in output.splitlines()]
+
+
+def ndcg(chatbot, relevant):
+    """`relevant` is a list of (query, names of files)."""
+    scores = []
+    for (_, names), hits in zip(
+        relevant, search(chatbot, "docs", [q for q, _ in relevant]), strict=True
+    ):
+        ranked = dict.fromkeys(Path(hit["source"]).stem for hit in hits)
+        gain = sum(1 / math.log2(rank) for rank, name in enumerate(ranked, 2) if name in names)
+        scores.append(gain / sum(1 / math.log2(rank + 2) for rank in range(min(10, len(names)))))
+    return f"{mean(scores):.3f}"
+
+
+def scifact(data):
+    queries = {q["_id"]: q["text"] for q in load(data / "scifact/queries.jsonl")}
+    relevant = {}
+    for line in (data / "scifact/qrels-train.tsv").read_text().splitlines()[1:]:
+        relevant.setdefault(line.split()[0], set()).add(line.split()[1])
+    with scratch() as (chatbot, _, _):
+        for paper in load(data / "scifact/corpus.jsonl.gz"):
+            chatbot.write(f"docs/{paper['_id']}.txt", f"{paper['title']}\n\n{paper['text']}")
+        for name in ("adding SciFact's 5,183 abstracts", "adding them again"):
+            seconds, megabytes = measure(
+                chatbot.command("docs", "add", chatbot.folder / "docs"), chatbot.env
+            )
+            row(name, f"{seconds:.1f} s, {megabytes:.0f} MB")
+        row(
+            "SciFact nDCG@10", ndcg(chatbot, [(queries[q], names) for q, names in relevant.items()])
+        )
+
+
+def xquad(data):
+    for file in sorted((data / "xquad").glob("*.json.gz")):
+        paragraphs = [p for article in load(file)["data"] for p in article["paragraphs"]]
+        with scratch() as (chatbot, _, _):
+            for number, paragraph in enumerate(paragraphs):
+                chatbot.write(f"docs/{number}.txt", paragraph["context"])
+            chatbot("docs", "add", "docs")
+            relevant = [
+                (q["question"], {str(n)}) for n, p in enumerate(paragraphs) for q in p["qas"]
+            ]
+            row(f"XQuAD nDCG@10, {file.name.split('.')[1]}", ndcg(chatbot, relevant))
+
+
+def locomo(data):
+    """Each session is a thread, and each question is asked of its own conversation."""
+    shares = []
+    for sample in load(next((data / "locomo").glob("*.json.gz"))):
+        talk, places = sample["conversation"], {}
+        with scratch() as (chatbot, _, _):
+            for name, turns in talk.items():
+                if isinstance(turns, list):
+                    places |= {turn["dia_id"]: (name, at) for at, turn in enumerate(turns)}
+                    messages = [
+                        {
+                            "role": "user" if t["speaker"] == talk["speaker_a"] else "assistant",
+                            "content": f"{t['speaker']}: {t['text']}",
+                        }
+                        for t in turns
+                    ]
+                    chatbot.write(f"{name}.json", {"name": name, "messages": messages})
+            chatbot("threads", "import", *chatbot.folder.glob("*.json"))
+            asked = [
+                (q["question"], {places[e] for e in q["evidence"] if e in places})
+                for q in sample["qa"]
+            ]
+            asked = [(question, evidence) for question, evidence in asked if evidence]
+            for (_, evidence), hits in zip(
+                asked, search(chatbot, "threads", [q for q, _ in asked]), strict=True
+            ):
+                shares.append(
+                    len(evidence & {(h["source"], h["index"]) for h in hits}) / len(evidence)
+                )
+    row("LoCoMo, evidence turns in the top 10", f"{mean(shares):.3f}")
+
+
+def large(data):
+    """Passages of SciFact's sentences, shuffled. The vectors are random: only time is measured."""
+    import numpy as np
+
+    chance = random.Random(1)
+    pool = [s for paper in load(data / "scifact/corpus.jsonl.gz") for s in sentences(paper["text"])]
+    with scratch() as (chatbot, _, _):
+        chatbot("docs", "add", chatbot.write("first.txt", "first"))
+        database = Database(chatbot.database)
+        with database.transaction():
+            for owner in range(10_000):
+                parts = [(n, "", " ".join(chance.choices(pool, k=5))[:1000]) for n in range(10)]
+                put(database, "document", f"https://example.test/{owner}", parts)
+            for (row_id,) in database.execute("SELECT id FROM passages"):
+                vector = (np.random.default_rng(row_id).normal(size=384) / 384**0.5).astype("<f2")
+                database.execute(
+                    "UPDATE passages SET vector = ? WHERE id = ?", [vector.tobytes(), row_id]
+                )
+        database.close()
+        process, times = chatbot.start("docs", "search", "--json"), []
+        for query in load(data / "scifact/queries.jsonl")[:101]:
+            started = time.perf_counter()
+            process.stdin.write(query["text"].encode() + b"\n"), process.stdin.flush()
+            process.stdout.readline()
+            times.append(1000 * (time.perf_counter() - started))
+        process.communicate()
+        slow = sorted(times[1:])[94]
+        row(
+            "a search over 100,000 passages",
+            f"median {median(times[1:]):.0f} ms, 95th percentile {slow:.0f} ms; the first "
+            f"{times[0]:.0f} ms",
+        )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ("scifact", "xquad", "locomo", "large"):
+        globals()[part](Path(sys.argv[1]).absolute())
