@@ -17,6 +17,7 @@ from chatbot.models.choice import choose
 from chatbot.nodes.services import Services
 from chatbot.settings import Options, Settings
 from chatbot.stages.research.check import check
+from chatbot.stages.research.small_writer import SmallWriter
 from chatbot.storage.passages import match_any, terms
 from chatbot.text import sentences
 from tests.researcher import Researcher
@@ -47,25 +48,21 @@ def whole_run(data, topic="the effects of vitamin D on health", *options):
 
 
 def labelled(data, half):
-    """(label, claim, passage). With no evidence, that is the cited paper's nearest sentence."""
-    papers = {p["_id"]: sentences(p["text"]) for p in load(data / "scifact/corpus.jsonl.gz")}
-    for claim in load(data / "scifact/claims_train.jsonl"):
-        if claim["cited_doc_ids"][0] % 2 != half:
+    """(label, claim, source). The quote runs over the sentences that SciFact's experts marked or,
+    where they found no evidence, is the cited paper's sentence nearest to the claim."""
+    papers = {paper["_id"]: paper for paper in load(data / "scifact/corpus.jsonl.gz")}
+    for case in load(data / "scifact/claims_train.jsonl"):
+        cited = str(case["cited_doc_ids"][0])
+        if int(cited) % 2 != half:
             continue
-        paper, evidence = next(
-            iter(claim["evidence"].items()), (str(claim["cited_doc_ids"][0]), [])
-        )
-        if not evidence:
-            nearest = max(
-                papers[paper], key=lambda s: len(set(terms(s)) & set(terms(claim["claim"])))
-            )
-            yield "no evidence", claim["claim"], nearest
-        elif max(evidence[0]["sentences"]) < len(papers[paper]):
-            yield (
-                evidence[0]["label"],
-                claim["claim"],
-                " ".join(papers[paper][n] for n in evidence[0]["sentences"]),
-            )
+        name, evidence = next(iter(case["evidence"].items()), (cited, []))
+        lines, wanted = sentences(papers[name]["text"]), set(terms(case["claim"]))
+        nearest = max(range(len(lines)), key=lambda n: len(wanted & set(terms(lines[n]))))
+        marked = sorted(n for found in evidence for n in found["sentences"]) or [nearest]
+        if quote := " ".join(lines[marked[0] : marked[-1] + 1]):
+            source = {"url": name, "title": papers[name]["title"], "text": " ".join(lines)}
+            label = evidence[0]["label"] if evidence else "no evidence"
+            yield label, {"text": case["claim"], "url": name, "quote": quote}, source
 
 
 def agreement(data):
@@ -73,13 +70,11 @@ def agreement(data):
     cases, chance = list(labelled(data, half=1)), random.Random(3)
     with scratch("local") as (chatbot, _, _):
         os.environ.update(chatbot.env)
-        model = Services(settings := Settings(), Options(), choose(settings)).model
+        writer = SmallWriter(Services(settings := Settings(), Options(), choose(settings)))
         for label, count in (("SUPPORT", 40), ("CONTRADICT", 30), ("no evidence", 30)):
             sample = chance.sample([case for case in cases if case[0] == label], count)
-            claims = [{"text": text, "quote": quote, "url": "u"} for _, text, quote in sample]
-            verdicts = asyncio.run(
-                check(model, claims, [{"url": "u", "text": c["quote"]} for c in claims])
-            )
+            _, claims, sources = zip(*sample, strict=True)
+            verdicts = asyncio.run(check(writer, claims, sources))
             agreed = sum((not verdict["problem"]) == (label == "SUPPORT") for verdict in verdicts)
             row(f"the check agrees with {label}", f"{agreed} of {count}")
 

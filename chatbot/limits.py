@@ -1,4 +1,4 @@
-"""The largest inputs that are accepted. docs/limits.md lists them for users."""
+"""The largest inputs that are accepted. docs/privacy.md lists them for users."""
 
 from chatbot.errors import ChatbotError
 

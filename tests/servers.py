@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+import uuid
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -245,6 +246,25 @@ def _ollama(say, calls):
         yield line(done=True)
 
 
+def _whole(path, say, calls):
+    """OpenAI's two kinds of reply when nothing is streamed."""
+    if path == "/v1/responses":
+        output = [
+            {"type": "function_call", "id": "fc", "call_id": i, "name": n, "arguments": a}
+            for n, a, i, _ in calls
+        ]
+        content = [{"type": "output_text", "text": say.text, "annotations": []}]
+        output = output or [{"type": "message", "id": "m", "role": "assistant", "content": content}]
+        return {
+            "id": uuid.uuid4().hex,
+            "object": "response",
+            "status": "completed",
+            "output": output,
+        }
+    message = {"role": "assistant", "content": say.text}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+
+
 class Provider(Server):
     """Answers from `script`, then by `otherwise`. Refuses an invalid history, as providers do."""
 
@@ -278,6 +298,8 @@ class Provider(Server):
         for at, (name, arguments, *more) in enumerate(say.calls):
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)
             calls.append((name, text, *(more or (f"call_{len(self.requests)}_{at}", at))))
+        if not body.get("stream"):
+            return http.send(_whole(path, say, calls))
         protocols = {"/v1/responses": _responses, "/v1/messages": _anthropic, "/api/chat": _ollama}
         return http.stream(protocols.get(path, _chat)(say, calls))
 

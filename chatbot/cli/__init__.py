@@ -64,6 +64,8 @@ def main() -> None:
     context = Context()
     code = _run(context)
     context.close()
+    if tracers := sys.modules.get("langchain_core.tracers.langchain"):
+        tracers.wait_for_all_tracers()  # LangSmith, if it is turned on
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

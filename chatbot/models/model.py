@@ -125,9 +125,6 @@ class Model:
         arguments: dict[str, Any] = {"max_tokens": longest, "temperature": 0} if self.small else {}
         return (await self.reply([HumanMessage(prompt)], show=False, **arguments)).text.strip()
 
-    async def agrees(self, question: str) -> bool:
-        return bool(re.match(r"(?i)\W*yes\b", await self.ask(question)))
-
     async def structured(self, messages: Sequence[BaseMessage], schema: dict[str, Any]) -> Any:
         """A value that fits a JSON schema: enforced by the server if it can, checked here."""
         import jsonschema

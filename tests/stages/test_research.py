@@ -70,12 +70,14 @@ def test_nothing_invented_reaches_the_output(chatbot, model, quick):
         ("Sales rose to 1200 units.", "in two years, to 1,200 units", None),
         ("Sales rose to 1.2 million units.", "in two years, to 1,200 units", "number"),
         ("Sales rose in three years.", "Sales rose by 125% in two years", "number"),
+        ("Sales of the B2 rose.", "Sales rose by 125% in two years", None),
+        ("Sales rose to USD777.", "Sales rose by 125% in two years", "number"),
         ("Penguins nest on rocks.", "Sales rose by 125% in two years", "not about"),
         ("Sales rose.", "Sales", "not in the source"),
     ],
 )
 def test_the_mechanical_check(text, quote, cause):
-    source = {"url": "u", "text": "Sales rose by 125% in two years, to 1,200 units."}
+    source = {"url": "u", "title": "", "text": "Sales rose by 125% in two years, to 1,200 units."}
     found = problem({"text": text, "url": "u", "quote": quote}, [source])
     assert cause in found if cause else found is None
     assert "not read" in problem({"text": text, "url": "other", "quote": quote}, [source])

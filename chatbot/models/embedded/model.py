@@ -34,7 +34,6 @@ from chatbot.settings import Settings
 from chatbot.text import is_follow_up
 
 LONGEST_ANSWER = 1_024
-SURE = 0.8
 
 
 class EmbeddedModel(Model):
@@ -63,14 +62,10 @@ class EmbeddedModel(Model):
         if self.thread_id and self._restored == self.thread_id and sum(self.spent.values()):
             self.server.save(ANSWER_SLOT, self._thread_cache, keep=1)
 
-    async def agrees(self, question: str) -> bool:
-        """A small model says yes to nearly anything, so it counts only when it is sure."""
+    async def next_word(self, text: str) -> dict[str, float]:
+        """How likely each word is to follow, which says more than the one it would write."""
         await self.llm()
-        turns = [{"role": "user", "content": prompt.inert(question)}]
-        text = await in_thread(self.server.format, turns)
-        chances = await in_thread(self.server.next_word, text, ANSWER_SLOT)
-        yes, no = chances.get("yes", 0), chances.get("no", 0)
-        return yes > SURE * (yes + no)
+        return await in_thread(self.server.next_word, prompt.inert(text), ANSWER_SLOT)
 
     @property
     def router(self) -> Router:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 
 from chatbot.events import report
-from chatbot.models.model import Model
 from chatbot.stages.research.state import Claim, Source, Verdict
+from chatbot.stages.research.writer import Writer
 from chatbot.storage.passages import terms
 from chatbot.text import fold, stems
 
 SHORTEST_QUOTE = 15
-SHARED_WORDS = 0.25
+SHARED_WORDS = 0.2
 AT_ONCE = 4
 NOT_READ, NOT_QUOTED = "its source was not read", "its quote is not in the source"
 LINK = re.compile(
@@ -23,12 +23,7 @@ _SCALES = (
     r"\b(?:(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh"
     r"|nine)ty|hundred|thousand|[mb]illion|trillion)\b"
 )
-JUDGE = """\
-Passage: {quote}
-
-Claim: {text}
-
-Does the passage support the claim? Answer Yes or No."""
+_NAME = re.compile(r"\b[^\W\d]+-?\d{1,2}(?![\d.,]?\d)\w*")  # such as p53 or IL-6: no quantity
 
 
 def numbers(text: str) -> set[str]:
@@ -51,6 +46,12 @@ def quoted(quote: str, page: str) -> bool:
     return len(quote.encode()) >= SHORTEST_QUOTE and bool(re.search(whole, _plain(page)))
 
 
+def passage(claim: Claim, sources: Sequence[Source]) -> str:
+    """The quote under its source's title, which often names what the quote speaks of."""
+    title = next((source["title"] for source in sources if source["url"] == claim["url"]), "")
+    return f"{title} {claim['quote']}".strip()
+
+
 def problem(claim: Claim, sources: Sequence[Source]) -> str | None:
     """Why a claim fails, as far as that can be told without a model."""
     pages = [source["text"] for source in sources if source["url"] == claim["url"]]
@@ -60,9 +61,11 @@ def problem(claim: Claim, sources: Sequence[Source]) -> str | None:
         return NOT_QUOTED
     if LINK.search(claim["text"]) or re.search(r"\[\d+\]", claim["text"]):
         return "it holds a link or a citation of its own"
-    if numbers(claim["text"]) - numbers(claim["quote"]):
+    if numbers(_NAME.sub(" ", claim["text"])) - numbers(claim["quote"]):
         return "it has a number that the passage does not"
-    said, given = (stems(" ".join(terms(text))) for text in (claim["text"], claim["quote"]))
+    said, given = (
+        stems(" ".join(terms(text))) for text in (claim["text"], passage(claim, sources))
+    )
     if not said or len(said & given) < len(said) * SHARED_WORDS:
         return "it is not about the passage"
     return None
@@ -73,14 +76,20 @@ def harmless(text: str, known: str) -> bool:
     return bool(text.strip()) and not LINK.search(text) and not numbers(text) - numbers(known)
 
 
-async def check(model: Model, claims: Sequence[Claim], sources: Sequence[Source]) -> list[Verdict]:
-    turn, done = asyncio.Semaphore(1 if model.small else AT_ONCE), 0
+async def check(
+    writer: Writer, claims: Sequence[Claim], sources: Sequence[Source]
+) -> list[Verdict]:
+    turn, done = asyncio.Semaphore(1 if writer.services.model.small else AT_ONCE), 0
 
     async def verdict(claim: Claim) -> Verdict:
         nonlocal done
         found = problem(claim, sources)
         async with turn:
-            if not (found or claim.get("passed") or await model.agrees(JUDGE.format(**claim))):
+            if not (
+                found
+                or claim.get("passed")
+                or await writer.supports(passage(claim, sources), claim["text"])
+            ):
                 found = "the passage does not support it"
         report("waiting", f"checking claims: {(done := done + 1)} of {len(claims)}")
         return {"text": claim["text"], "problem": found}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING, cast
 
 from chatbot.background import in_thread
 from chatbot.events import report
@@ -11,6 +12,9 @@ from chatbot.stages.research.state import Claim, Research, Source
 from chatbot.stages.research.writer import Writer, feedback
 from chatbot.storage.index import Hit, put
 from chatbot.text import sentences, stems
+
+if TYPE_CHECKING:
+    from chatbot.models.embedded.model import EmbeddedModel
 
 QUOTES_PER_ROUND, QUOTES_PER_SOURCE = 10, 2
 # Similarities: how far below the best a text is still on the topic, and from where it is an answer.
@@ -23,6 +27,37 @@ Rewrite the sentence in plain words as one complete statement. Keep its meaning 
 and add nothing.
 {feedback}
 Sentence: {quote}"""
+# Asked outright, a small model says yes to nearly anything. Examples of both answers balance it.
+JUDGE = """\
+Does each claim follow from its passage?
+
+Passage: Walking daily lowered blood pressure in older adults.
+Claim: Walking raises blood pressure.
+Follows: No
+
+Passage: Plants without the gene grew half as tall.
+Claim: The gene promotes growth.
+Follows: Yes
+
+Passage: The bridge opened in spring and carries four lanes.
+Claim: The bridge is unsafe.
+Follows: No
+
+Passage: Sales did not change after the price cut.
+Claim: The price cut had no effect on sales.
+Follows: Yes
+
+Passage: Blocking the receptor prevented the swelling.
+Claim: The receptor protects against swelling.
+Follows: No
+
+Passage: Children who slept longer scored better in the tests.
+Claim: Sleep is linked to better test results.
+Follows: Yes
+
+Passage: {passage}
+Claim: {claim}
+Follows:"""
 # A sentence that states an aim or a method, or that leans on the one before, is no finding.
 _NO_FINDING = re.compile(
     r"(?i)^(to|this|those|it|they|such|its|their|both|there|the (goal|purpose|objective)|data"
@@ -96,6 +131,11 @@ class SmallWriter(Writer):
             faithful = len(stems(text) & stems(claim["text"])) >= 0.6 * len(stems(claim["text"]))
             claims.append({**claim, "text": text} if faithful and text.endswith(".") else claim)
         return claims
+
+    async def supports(self, passage: str, claim: str) -> bool:
+        model = cast("EmbeddedModel", self.services.model)
+        chances = await model.next_word(JUDGE.format(passage=passage, claim=claim))
+        return chances.get("yes", 0) > chances.get("no", 0)
 
     async def repair(self, claim: Claim, problem: str) -> str:
         return _as_statement(claim["quote"])

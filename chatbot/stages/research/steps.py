@@ -70,7 +70,7 @@ class Steps:
                 "No claim passed the check against its source, so there is no article."
             )
         update = phase("fact_check", "checking each claim against its source")
-        verdicts = await check(self.model, state["claims"], state["sources"])
+        verdicts = await check(self.writer, state["claims"], state["sources"])
         claims: list[Claim] = [
             {**claim, "passed": not verdict["problem"]}
             for claim, verdict in zip(state["claims"], verdicts, strict=True)

@@ -1,6 +1,7 @@
 """The jobs that a research run gives its model. It refers to sources by number, never by URL."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,12 @@ Write an article on: {topic}
 {feedback}
 Write one sentence for each numbered passage, in order, so that each section reads as a paragraph. \
 A sentence says only what its passage says, and has no link and no citation mark."""
+JUDGE = """\
+Passage: {passage}
+
+Claim: {claim}
+
+Does the passage support the claim? Answer Yes or No."""
 REPAIR = """\
 Passage: {quote}
 
@@ -125,6 +132,10 @@ class Writer:
         return [
             {**claim, "text": texts.get(n, claim["text"])} for n, claim in enumerate(outline, 1)
         ]
+
+    async def supports(self, passage: str, claim: str) -> bool:
+        answer = await self.services.model.ask(JUDGE.format(passage=passage, claim=claim))
+        return bool(re.match(r"(?i)\W*yes\b", answer))
 
     async def repair(self, claim: Claim, problem: str) -> str:
         return await self.services.model.ask(REPAIR.format(problem=problem, **claim))

@@ -1,0 +1,71 @@
+"""The docs' commands and scripts run, and what is generated in them is current."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from chatbot.settings import NAMES
+from chatbot.terminal.commands import COMMANDS
+from docs.generate import PAGES, ROOT, fresh
+from tests.servers import call
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text_of(page))
+
+
+@each_page
+def test_a_page_is_current_and_its_commands_and_links_work(chatbot, page):
+    assert fresh(page, chatbot) == text_of(page), "run `uv run python -m docs.generate`"
+    shutil.copy(ROOT / "README.md", chatbot.folder)
+    shutil.copy(ROOT / "docs/scripting.md", chatbot.write("docs/scripting.md", ""))
+    for line in "".join(blocks(page, "sh")).splitlines():
+        chatbot(*shlex.split(line, comments=True)[3:])
+    links = re.findall(r"\]\((?!http)([^)#]+)", text_of(page))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_setting_and_slash_command_is_documented():
+    for page in (".env.example", "docs/models.md"):
+        assert [name for name in NAMES if name not in text_of(page)] == []
+    assert [name for name in COMMANDS if f"`{name}" not in text_of("docs/chat.md")] == []
+
+
+def run_script(chatbot, page, typed):
+    script = chatbot.write("mine.py", blocks(page, "python")[0])
+    options = {"env": chatbot.env, "cwd": chatbot.folder, "capture_output": True, "text": True}
+    return subprocess.run([sys.executable, script], input=typed, check=True, **options).stdout
+
+
+def test_the_script_of_lesson_1(chatbot, provider):
+    assert run_script(chatbot, "docs/lesson-1.md", "a\nb\nc\nd\ne\nf\n").count("answer: You") == 5
+    assert provider.requests[-1].texts("user") == list("abcde")
+
+
+def test_the_script_of_lesson_2(chatbot, provider):
+    provider.says(call("count_letter", word="strawberry", letter="r"))
+    output = run_script(chatbot, "docs/lesson-2.md", "How many?\n")
+    assert "calling count_letter" in output and "answer: You said: 3" in output
+
+
+@pytest.mark.parametrize(
+    ("page", "asked", "result"),
+    [
+        ("chat", call("count_words", text="a b"), "2"),
+        ("architecture", call("reverse", word="ab"), "ba"),
+    ],
+)
+def test_the_example_tools(chatbot, provider, page, asked, result):
+    provider.says(asked)
+    file = chatbot.write("mine.py", blocks(f"docs/{page}.md", "python")[0])
+    assert chatbot("chat", "--tools", file, "go").stdout == f"You said: {result}\n"
