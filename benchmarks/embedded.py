@@ -73,7 +73,7 @@ def latency(data):
 
 def routing(data):
     """Thresholds were set on the even rows of CLINC150. These are the odd ones."""
-    rows, chance = load(data / "clinc150/train.json.gz")[1::2], random.Random(2)
+    rows, chance = load(data / "clinc150/train.json.gz")[1::2], random.Random(5)
     goodbyes = [text for text, intent in rows if intent == "goodbye"]
     polite = [row for row in rows if row[1] in ("greeting", "thank_you")]
     rest = [row for row in rows if row[1] not in ("goodbye", "greeting", "thank_you")]

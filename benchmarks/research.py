@@ -67,7 +67,7 @@ def labelled(data, half):
 
 def agreement(data):
     """The prompt and the threshold were chosen on papers with even ids. These have odd ones."""
-    cases, chance = list(labelled(data, half=1)), random.Random(3)
+    cases, chance = list(labelled(data, half=1)), random.Random(4)
     with scratch("local") as (chatbot, _, _):
         os.environ.update(chatbot.env)
         writer = SmallWriter(Services(settings := Settings(), Options(), choose(settings)))

@@ -51,7 +51,7 @@ def goodbye_tool() -> BaseTool:
         label="leave",
         examples=FAREWELLS,
         cue=r"\b(bye|goodbye|good night|farewell)\W*( \w+\W*)?$(?<!\?)|^(bye|goodbye)\b",
-        threshold=3.0,
+        threshold=3.3,
     )
     @tool(NAME)
     async def end_conversation() -> str:

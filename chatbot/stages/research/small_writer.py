@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 QUOTES_PER_ROUND, QUOTES_PER_SOURCE = 10, 2
 # Similarities: how far below the best a text is still on the topic, and from where it is an answer.
 TOPIC_RANGE, ANSWERS = 0.22, 0.5
+ODDS = 1.1  # of yes to no, from which a claim counts as supported
 PLAN = """\
 Write three short questions that an article on "{topic}" should answer. One a line.
 {feedback}"""
@@ -135,7 +136,7 @@ class SmallWriter(Writer):
     async def supports(self, passage: str, claim: str) -> bool:
         model = cast("EmbeddedModel", self.services.model)
         chances = await model.next_word(JUDGE.format(passage=passage, claim=claim))
-        return chances.get("yes", 0) > chances.get("no", 0)
+        return chances.get("yes", 0) > ODDS * chances.get("no", 0)
 
     async def repair(self, claim: Claim, problem: str) -> str:
         return _as_statement(claim["quote"])
