@@ -34,7 +34,7 @@ def load(path):
         return [json.loads(line) for line in file] if ".jsonl" in path.suffixes else json.load(file)
 
 
-def measure(command, env, stdin=b""):
+def measure(command, env, stdin=b"", code=0):
     """(seconds, peak megabytes) of one run."""
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
         given.write(stdin), given.seek(0)
@@ -44,7 +44,7 @@ def measure(command, env, stdin=b""):
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - started, status
-        assert not status, (errors.seek(0), errors.read())
+        assert os.waitstatus_to_exitcode(status) == code, (errors.seek(0), errors.read())
     return seconds, usage.ru_maxrss / 1000
 
 

@@ -70,11 +70,13 @@ def choose(settings: Settings, name: str | None = None) -> Choice:
     if provider == "local":
         return Choice(provider, _local_model(model or EMBEDDED))
     known = PROVIDERS.get(provider)
-    if not (model := model or (known and known.default_model) or ""):
+    if not (model or (known and known.default_model)):
         raise UsageError(f"Name the model too, as in {provider}:NAME.")
     if not known:
         return Choice(provider, model)
     endpoint = settings.address(known.address)
+    # One's own server runs what it has loaded, and the provider's default name would be a lie.
+    model = model or ("default" if endpoint and is_nearby(endpoint) else str(known.default_model))
     key = settings.key(known.key, known.address)
     return Choice(provider, model, endpoint, key)
 

@@ -25,7 +25,7 @@ def explain(error: Exception, choice: Choice) -> ChatbotError:
     status = getattr(error, "status_code", None) or 0
     known = PROVIDERS.get(choice.provider)
     if isinstance(error, ContextOverflowError) or _OVERFLOW.search(str(error)):
-        return TooLong(f"The request is too long for {choice.name}: {said}")
+        return TooLong(f"The request is too long for {choice.name}: {said}.")
     if isinstance(error, IncompleteStreamError):
         return ChatbotError(f"The reply was cut off: {where} ended it early. Try again.")
     if status in (401, 403):

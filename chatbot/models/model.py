@@ -15,7 +15,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot import background
-from chatbot.errors import ChatbotError
+from chatbot.errors import ChatbotError, UsageError
 from chatbot.events import report
 from chatbot.models.choice import Choice
 from chatbot.models.failures import Refused, explain
@@ -128,6 +128,8 @@ class Model:
     async def structured(self, messages: Sequence[BaseMessage], schema: dict[str, Any]) -> Any:
         """A value that fits a JSON schema: enforced by the server if it can, checked here."""
         import jsonschema
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
 
         rule = f"Reply with only JSON that fits this JSON schema:\n{json.dumps(schema)}"
         last = messages[-1].content
@@ -144,8 +146,10 @@ class Model:
                 continue
             try:
                 value = json.loads(re.sub(r"^```(json)?|```$", "", text))
-                jsonschema.validate(value, schema)
+                jsonschema.validate(value, schema, registry=Registry())  # fetches no $ref
                 return value
+            except Unresolvable as error:
+                raise UsageError(f"The schema refers to {error.ref}, which it lacks.") from error
             except (ValueError, jsonschema.ValidationError) as error:
                 problem = str(error).splitlines()[0]
                 messages += [AIMessage(text or "?"), HumanMessage(f"Wrong: {problem}. {rule}")]

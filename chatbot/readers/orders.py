@@ -5,6 +5,7 @@ import io
 import re
 from decimal import Decimal
 from pathlib import Path
+from unicodedata import normalize
 
 from chatbot.errors import ChatbotError
 from chatbot.readers.formats import read_text
@@ -24,7 +25,7 @@ _GROUPED = r"[1-9]\d{0,2}(?:([.,'’\s])\d{2,3})*?(?:[.,'’\s]\d{3})"
 
 def read_orders(path: Path) -> list[tuple[str, str, int, str]]:
     """(id, status, hundredths paid, currency). One bad row refuses the file."""
-    rows, columns, named = _table(read_text(path), path)
+    rows, columns, named = _table(normalize("NFKC", read_text(path)), path)
     orders: dict[str, tuple[str, str, int, str]] = {}
     for line, row in rows:
         order_id, status, amount = (row[at].strip() if at < len(row) else "" for at in columns)
@@ -41,7 +42,7 @@ def read_orders(path: Path) -> list[tuple[str, str, int, str]]:
             paid, currency = _money(amount)
             if "currency" in named[: len(row)]:
                 currency = currency or row[named.index("currency")].strip()
-            order = (order_id.upper(), status.lower(), paid, currency or DEFAULT_CURRENCY)
+            order = (order_id.upper(), status.lower().rstrip("."), paid, currency or DEFAULT_CURRENCY)
             if orders.setdefault(order[0], order) != order:
                 raise ValueError(f"{order_id} is listed twice, with different values")
         except ValueError as error:

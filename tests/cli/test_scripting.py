@@ -120,3 +120,10 @@ def test_ctrl_c_exits_with_130_and_keeps_the_partial_text(chatbot, provider):
     process.send_signal(signal.SIGINT)
     assert process.wait(10) == 130
     assert chatbot.transcript("t") == [("user", "go"), ("assistant", "So far")]
+
+
+def test_a_schemas_references_are_not_fetched(chatbot, provider, web):
+    provider.says("{}")
+    file = chatbot.write("s.json", {"$ref": f"{web.url}/other.json"})
+    assert "refers to" in chatbot("basic", "x", "--schema", file, code=2).stderr
+    assert not web.visits
