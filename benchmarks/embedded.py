@@ -61,10 +61,16 @@ def latency(data):
         chatbot("chat", "hi")  # the routing examples are read once after the download
         screen = once_loaded(chatbot)
         times = [first_word(screen, text) for text in TURNS]
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{screen.child.pid}/status").read_text())[1]
+        children = " ".join(
+            f.read_text() for f in Path(f"/proc/{screen.child.pid}").glob("task/*/children")
+        )
+        reports = [
+            Path(f"/proc/{pid}/status").read_text() for pid in [screen.child.pid, *children.split()]
+        ]
+        peak = sum(int(re.search(r"VmHWM:\s*(\d+)", report)[1]) for report in reports)
         row("first word, turns 1 to 20 (s)", " ".join(f"{seconds:.1f}" for seconds in times))
         row("turn 20, on what turn 1 told", screen.text.rpartition("answer: ")[2].split("\n")[0])
-        row("peak memory", f"{int(peak) * 1024 / 1e9:.2f} GB")
+        row("peak memory of both processes", f"{peak * 1024 / 1e9:.2f} GB")
         screen.type("\x04").exit_code()
         screen = once_loaded(chatbot, "-c")
         row("first word after `-c`", f"{first_word(screen, 'What is the largest desert?'):.1f} s")

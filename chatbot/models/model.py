@@ -81,6 +81,9 @@ class Model:
     def close(self) -> None:
         """Keep what makes the next start faster. A provider has nothing."""
 
+    def release(self) -> None:
+        """Give back its memory, when another model takes its place."""
+
     async def reply(
         self,
         messages: Sequence[BaseMessage],

@@ -42,7 +42,12 @@ def read_orders(path: Path) -> list[tuple[str, str, int, str]]:
             paid, currency = _money(amount)
             if "currency" in named[: len(row)]:
                 currency = currency or row[named.index("currency")].strip()
-            order = (order_id.upper(), status.lower().rstrip("."), paid, currency or DEFAULT_CURRENCY)
+            order = (
+                order_id.upper(),
+                status.lower().rstrip("."),
+                paid,
+                currency or DEFAULT_CURRENCY,
+            )
             if orders.setdefault(order[0], order) != order:
                 raise ValueError(f"{order_id} is listed twice, with different values")
         except ValueError as error:

@@ -81,6 +81,8 @@ class Run:
         if previous.model.choice == self.model.choice:
             previous.model.thread_id = self.model.thread_id
             self.model = self.services.model = previous.model
+        else:
+            previous.model.release()
         self.model.spent, self._iteration = previous.model.spent, previous._iteration
 
     def undo(self) -> Record:

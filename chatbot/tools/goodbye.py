@@ -23,6 +23,8 @@ FAREWELLS = [
     "until next time",
     "I'm leaving",
     "gotta run",
+    "I should get going",
+    "well, I must be off",
     "signing off",
     "have a good day",
     "I enjoyed our chat",

@@ -48,6 +48,7 @@ RECALLS = [
     "Search our past conversations for the pasta recipe",
     "What did I tell you yesterday about the trip?",
     "Remind me what we decided in our previous conversation",
+    "What did you advise in our earlier conversation?",
     "Did we ever talk about mortgages before?",
 ]
 
@@ -110,7 +111,8 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         label="history",
         examples=RECALLS,
         patterns={"query": "(.+)"},
-        threshold=3.0,
+        cue=r"\b(earlier|previous|past|last|other|another) (chat|conversation|thread|time)s?\b",
+        threshold=1.0,
     )
     @tool(response_format="content_and_artifact")
     async def search_threads(query: str) -> tuple[str, list[str]]:

@@ -62,6 +62,10 @@ class EmbeddedModel(Model):
         if self.thread_id and self._restored == self.thread_id and sum(self.spent.values()):
             self.server.save(ANSWER_SLOT, self._thread_cache, keep=1)
 
+    def release(self) -> None:
+        if self._loading:
+            self._loading.add_done_callback(lambda done: done.exception() or self.server.stop())
+
     async def next_word(self, text: str) -> dict[str, float]:
         """How likely each word is to follow, which says more than the one it would write."""
         await self.llm()

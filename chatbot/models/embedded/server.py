@@ -1,16 +1,18 @@
-"""llama.cpp's server, inside this process and reachable only by it."""
+"""llama.cpp's server, started by this process and reachable only by it."""
 
+import json
 import math
 import os
 import secrets
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
-import xllamacpp
 
 from chatbot.errors import ChatbotError
 
@@ -24,19 +26,36 @@ class Server:
         self.key = secrets.token_urlsafe()
         self._slots = slots
         slots.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            self._running = xllamacpp.Server(self._parameters(file))
-        except RuntimeError as error:
+        # -P: a `chatbot` folder in the working directory must not be run instead. A session of its
+        # own keeps Ctrl-C away from it.
+        self._host = subprocess.Popen(
+            [sys.executable, "-P", "-m", "chatbot.models.embedded.host"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,
+        )
+        given = {"file": str(file), "slots": str(slots), "key": self.key, "tokens": MEMORY_TOKENS}
+        print(json.dumps(given), file=self._host.stdin, flush=True)
+        ready = (
+            line.split()[1] for line in self._host.stdout or () if line.startswith("listening ")
+        )
+        self.url = next(ready, "")
+        if not self.url:
             raise ChatbotError(
                 f"Cannot load {file}: it is damaged, not a GGUF model, or too large for the memory."
-            ) from error
-        self.url: str = self._running.listening_address
+            )
         headers = {"Authorization": f"Bearer {self.key}"}
         self._http = httpx.Client(base_url=self.url, headers=headers, timeout=None, trust_env=False)
         about = self._http.get("/props").json()
         self.calls_tools = bool(about.get("chat_template_caps", {}).get("supports_tools"))
         size: int = about["default_generation_settings"]["n_ctx"]
         self.context = min(size, MEMORY_TOKENS - ROUTING_TOKENS)
+
+    def stop(self) -> None:
+        self._host.kill()
+        self._host.communicate()
 
     def read(self, prompt: str, slot: int) -> None:
         """Fill a slot's cache without writing anything."""
@@ -46,7 +65,8 @@ class Server:
         """Like `read`, but llama.cpp drops the job when the connection closes."""
         body = {"prompt": prompt, "n_predict": 0, "id_slot": slot, "stream": True}
         async with httpx.AsyncClient(timeout=None, trust_env=False, verify=False) as http:
-            await http.post(f"{self.url}/completion", json=body, headers=self._http.headers)
+            with suppress(httpx.HTTPError):  # the next request will tell
+                await http.post(f"{self.url}/completion", json=body, headers=self._http.headers)
 
     def format(self, messages: list[dict[str, str]]) -> str:
         return str(self._post("/apply-template", messages=messages)["prompt"])
@@ -86,23 +106,10 @@ class Server:
         draft.unlink(missing_ok=True)
 
     def _post(self, path: str, **body: Any) -> Any:
-        response = self._http.post(path, json=body)
+        try:
+            response = self._http.post(path, json=body)
+        except httpx.HTTPError as error:
+            raise ChatbotError("The embedded model has stopped. Is the memory full?") from error
         if response.is_error:
             raise ChatbotError(f"The embedded model failed: {response.text[:300]}")
         return response.json()
-
-    def _parameters(self, file: Path) -> Any:
-        p = xllamacpp.CommonParams()
-        p.model.path, p.verbosity, p.offline = str(file), -1, True
-        p.hostnames, p.api_keys, p.ui, p.endpoint_slots = ["127.0.0.1"], [self.key], False, False
-        p.cors_origins, p.cors_credentials = "http://127.0.0.1:1", False
-        p.n_ctx, p.n_parallel, p.kv_unified = MEMORY_TOKENS, 2, True
-        p.cache_idle_slots, p.cache_ram_mib, p.slot_save_path = False, 0, f"{self._slots}{os.sep}"
-        # Small batches notice a cancelled request soon. Mapping the file would hold it twice.
-        p.n_batch = p.n_ubatch = 64
-        p.load_mode, p.fit_params = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE, False
-        p.cache_type_k = xllamacpp.ggml_type.GGML_TYPE_Q8_0
-        p.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        cores = os.cpu_count() or 1
-        p.cpuparams.n_threads = p.cpuparams_batch.n_threads = max(min(cores, 4), min(cores // 2, 8))
-        return p

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from chatbot.models.embedded.model import EmbeddedModel
 
 QUOTES_PER_ROUND, QUOTES_PER_SOURCE = 10, 2
-# Similarities: how far below the best a text is still on the topic, and from where it is an answer.
-TOPIC_RANGE, ANSWERS = 0.22, 0.5
+# Similarities: a text is on the topic this near to the best one and from this value on, and it
+# answers a question from the last.
+TOPIC_RANGE, TOPIC_LEAST, ANSWERS = 0.22, 0.42, 0.55
 ODDS = 1.1  # of yes to no, from which a claim counts as supported
 PLAN = """\
 Write three short questions that an article on "{topic}" should answer. One a line.
@@ -181,7 +182,8 @@ class SmallWriter(Writer):
 
 def _on_topic(hits: dict[int, Hit]) -> list[int]:
     best = max((hit.similarity for hit in hits.values()), default=0)
-    return [number for number, hit in hits.items() if hit.similarity >= best - TOPIC_RANGE]
+    least = max(best - TOPIC_RANGE, TOPIC_LEAST) if best else 0  # 0: there are no embeddings
+    return [number for number, hit in hits.items() if hit.similarity >= least]
 
 
 def _as_statement(quote: str) -> str:

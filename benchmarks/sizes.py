@@ -1,0 +1,61 @@
+"""Time and memory at a usual size, at ten times that, and past each limit.
+
+python -m benchmarks.sizes
+"""
+
+from benchmarks.bench import measure, row, scratch
+from benchmarks.speed import markdown, prose
+from tests.documents import pdf
+
+
+def main():
+    with scratch() as (chatbot, _, web):
+
+        def page(size):
+            html = "<article>" + "".join(f"<p>{prose(500)}</p>" for _ in range(size // 500))
+            web.routes["/page"] = lambda http: http.send(html, kind="text/html")
+            return f"{web.url}/page"
+
+        def thread(size):
+            messages = [{"role": "user", "content": prose(500)} for _ in range(size // 530)]
+            return chatbot.write("thread.json", {"messages": messages})
+
+        def huge(name):
+            with (chatbot.folder / name).open("wb") as file:
+                file.truncate(10**10)
+            return chatbot.folder / name
+
+        def cost(*arguments, stdin=b"", code=0):
+            seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code)
+            return f"{seconds:.1f} s, {megabytes:.0f} MB"
+
+        ask, add = ("chat", "hi", "-f"), ("docs", "add")
+        chatbot(*add, chatbot.write("first.txt", "first"))
+        jobs = {
+            "piped text": (700_000, lambda n: cost("chat", "hi", stdin=prose(n).encode())),
+            "an attached PDF": (
+                200_000,
+                lambda n: cost(
+                    *ask, chatbot.write("a.pdf", pdf(*(prose(100) for _ in range(n // 400))))
+                ),
+            ),
+            "a document added": (
+                100_000,
+                lambda n: cost(*add, chatbot.write(f"{n}.md", markdown(n))),
+            ),
+            "a page": (300_000, lambda n: cost(*ask, page(n))),
+            "an import": (9_000_000, lambda n: cost("threads", "import", thread(n))),
+        }
+        past = [
+            cost("chat", "hi", stdin=b"a" * 50_000_000, code=1),
+            cost(*ask, huge("huge.pdf"), code=1),
+            cost(*add, huge("huge.md"), code=1),
+            cost(*ask, page(11_000_000), code=1),
+            cost("threads", "import", huge("huge.json"), code=1),
+        ]
+        for (name, (size, job)), refusal in zip(jobs.items(), past, strict=True):
+            row(f"{name}, {size / 1e6:g} MB", job(size), job(10 * size), refusal)
+
+
+if __name__ == "__main__":
+    main()
