@@ -64,7 +64,9 @@ class EmbeddedModel(Model):
 
     def release(self) -> None:
         if self._loading:
-            self._loading.add_done_callback(lambda done: done.exception() or self.server.stop())
+            self._loading.add_done_callback(
+                lambda done: None if done.exception() else self.server.stop()
+            )
 
     async def next_word(self, text: str) -> dict[str, float]:
         """How likely each word is to follow, which says more than the one it would write."""

@@ -1,7 +1,7 @@
 """The same jobs for a small model: code picks the quotes, and the model only rewords them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, cast
 
@@ -62,12 +62,15 @@ Claim: {claim}
 Follows:"""
 # A sentence that states an aim or a method, or that leans on the one before, is no finding.
 _NO_FINDING = re.compile(
-    r"(?i)^(to|this|those|it|they|such|its|their|both|there|the (goal|purpose|objective)|data"
-    r"|design|setting|participants|methods?|objectives?|(main )?outcome measures?"
-    r"|study selection)\b"
-    r"|\?|\b(we|our|(?-i:us)|these|whether|aim(ed|s)?|sought|(this|the present) (study"
-    r"|review|paper)"
-    r"|were (randomi|assign|recruit|enroll|measur|includ|assess|examin|investigat|evaluat)\w*)\b"
+    r"(?i)^(to|those|it|they|such|its|their|both|there|the (goal|purpose|objective)|data|design"
+    r"|setting|participants|methods?|objectives?|evaluate|(main )?outcome (measures?|variables?))\b"
+    r"|\?|\b(we|our|(?-i:us)|this|these|whether|aim(ed|s)?|sought"
+    r"|the (authors|report|present)"
+    r"|(was|were) (randomi|assign|recruit|enroll|measur|includ|assess|examin|evaluat)\w*)\b"
+)
+_NO_RESULTS = re.compile(  # headings of an abstract
+    r"(?i)^(?!.*(result|finding)).*(objective|aim|purpose|design|setting|method|participant|patient"
+    r"|measure|intervention|exposure|data|selection)"
 )
 _LABEL = re.compile(
     r"^[A-Z][A-Z ,/&]{5,}:? (?=[A-Z0-9])|^(Results|Conclusions?|Background):? (?=[A-Z])|^[-*#> ]+"
@@ -130,7 +133,7 @@ class SmallWriter(Writer):
             text = next(iter(sentences(await self.services.model.ask(prompt, longest=110))), "")
             text = re.sub(r"^[\w ]{0,20}: ", "", text).strip('"')
             # Rewording that drops much of the sentence has usually changed its meaning too.
-            faithful = len(stems(text) & stems(claim["text"])) >= 0.6 * len(stems(claim["text"]))
+            faithful = len(stems(text) & stems(claim["text"])) >= 0.75 * len(stems(claim["text"]))
             claims.append({**claim, "text": text} if faithful and text.endswith(".") else claim)
         return claims
 
@@ -144,19 +147,22 @@ class SmallWriter(Writer):
 
     def _best_quotes(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
         about = [f"{source['title']} {source['text'][:400]}" for source in sources]
-        pages = _on_topic(self._match(about, [topic])[topic])
+        pages = _on_topic(self._match(about, [topic])[topic], topic)
+        # A page on half of the topic is used only when those on all of it are too few.
+        whole = [
+            n
+            for n in pages
+            if stems(topic) <= stems(sources[n]["title"] + " " + sources[n]["text"])
+        ]
+        pages = whole if len(whole) >= 3 else pages
         candidates = [
-            Claim(text=_as_statement(quote), url=source["url"], quote=quote)
-            for source in (sources[number] for number in pages)
-            for sentence in sentences(source["text"])
-            if 50 <= len(quote := _LABEL.sub("", sentence)) <= 350
-            and quote[-1] in ".。"
-            and quote.rstrip(".") != source["title"].rstrip(".")
-            and not (_NO_FINDING.search(_as_statement(quote)) or LINK.search(quote))
+            Claim(text=_as_statement(quote), url=sources[number]["url"], quote=quote)
+            for number in pages
+            for quote in _findings_in(sources[number])
         ]
         queries = list(dict.fromkeys([topic, *(source["query"] for source in sources)]))
         fits = self._match([claim["text"] for claim in candidates], queries)
-        usable = _on_topic(fits[topic])
+        usable = _on_topic(fits[topic], topic)
         # The queries take turns, so that each gets its best answers.
         in_turn = zip_longest(*([n for n in fits[query] if n in usable] for query in queries))
         chosen: list[Claim] = []
@@ -180,10 +186,32 @@ class SmallWriter(Writer):
         }
 
 
-def _on_topic(hits: dict[int, Hit]) -> list[int]:
-    best = max((hit.similarity for hit in hits.values()), default=0)
-    least = max(best - TOPIC_RANGE, TOPIC_LEAST) if best else 0  # 0: there are no embeddings
-    return [number for number, hit in hits.items() if hit.similarity >= least]
+def _on_topic(hits: dict[int, Hit], topic: str) -> list[int]:
+    """Those that have most of the topic's words, or else come near the best in meaning."""
+    wanted, best = stems(topic), max((hit.similarity for hit in hits.values()), default=0)
+    return [
+        number
+        for number, hit in hits.items()
+        if hit.similarity >= min(best, TOPIC_LEAST)  # all are 0 when there are no embeddings
+        and (
+            hit.similarity >= best - TOPIC_RANGE
+            or len(wanted & stems(hit.text)) > 0.6 * len(wanted)
+        )
+    ]
+
+
+def _findings_in(source: Source) -> Iterator[str]:
+    """The sentences that state something and can stand alone."""
+    section = ""
+    for sentence in sentences(source["text"]):
+        if label := _LABEL.match(sentence):
+            section = label[0]
+        quote = _LABEL.sub("", sentence)
+        whole = 50 <= len(quote) <= 400 and quote[-1] in ".。"
+        is_title = quote.rstrip(".") == source["title"].rstrip(".")
+        unfit = _NO_RESULTS.search(section) or _NO_FINDING.search(_as_statement(quote))
+        if whole and not (is_title or unfit or LINK.search(quote)):
+            yield quote
 
 
 def _as_statement(quote: str) -> str:
