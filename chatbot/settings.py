@@ -20,7 +20,7 @@ KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY", "TAVILY_API_KEY
 ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
 NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
 _PLACEHOLDER = re.compile(r"your[-_ ]|[-_ ]here$|\.\.\.|…|^<.*>$|^(sk-)?x{3,}$", re.IGNORECASE)
-_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)|([?&]password=)[^\s&]+")
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@|([?&]password=)[^\s&]+")
 
 
 @dataclass
@@ -75,12 +75,14 @@ class Settings:
         }
         if "OPENAI_API_BASE" in self._found:  # the older name, which LangChain also knows
             self._found.setdefault("OPENAI_BASE_URL", self._found["OPENAI_API_BASE"])
-        self._secrets = [
-            value.strip(" \"'“”‘’")
+        self._masks = {
+            value.strip(" \"'“”‘’"): "[key]"
             for values in layers.values()
             for name, value in values.items()
-            if name.endswith("_API_KEY") and len(value) >= 12
-        ]
+            if name.endswith("_API_KEY") and len(value.strip()) >= 12
+        }
+        for name in ADDRESSES:
+            self.hide_password(self.get(name) or "")
         self.data_folder = (
             Path(home).expanduser().absolute()
             if (home := self.get("CHATBOT_HOME"))
@@ -142,10 +144,15 @@ class Settings:
             raise UsageError(f"{where} holds a character that no key has. Paste it again.")
         return key
 
+    def hide_password(self, url: str) -> None:
+        """With what stands around it: the bare password may be an ordinary word."""
+        for found in _PASSWORD.finditer(url):
+            self._masks[found[0]] = f"{found[1] or found[2]}***{'@' if found[1] else ''}"
+
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return _PASSWORD.sub(r"\1\2***", text)
+        for secret, mask in self._masks.items():
+            text = text.replace(secret, mask)
+        return text
 
 
 def host(url: str) -> str:

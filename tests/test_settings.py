@@ -84,3 +84,10 @@ def test_nor_does_it_get_another_providers_key(chatbot, provider, model, address
 def test_the_older_name_for_the_address_is_followed(chatbot, provider):
     chatbot("basic", "hi", OPENAI_BASE_URL=None, OPENAI_API_BASE=f"{provider.url}/v1")
     assert sent_key(provider) == f"Bearer {KEY}"
+
+
+def test_only_the_users_own_passwords_are_masked(chatbot, provider, web):
+    provider.says(example := "Use postgresql://user:secret@host/db")
+    assert chatbot.json("chat", "How?")["answer"] == example
+    report = chatbot("doctor", SEARXNG_URL=web.url.replace("//", "//me:hunter2@")).stdout
+    assert "me:***@" in report and "hunter2" not in report

@@ -61,6 +61,7 @@ class Context:
         home = self.home
         if url is None:
             return Threads(home)
+        self.settings.hide_password(url)
         if not url.startswith(("postgresql://", "postgres://")):
             raise UsageError("--database takes a postgresql:// URL.")
         try:

@@ -14,7 +14,14 @@ from chatbot.events import report
 from chatbot.models.tokens import tokens
 from chatbot.nodes.compact import capacity, keep_from, summarise
 from chatbot.nodes.messages import from_record, this_turn, to_record
-from chatbot.nodes.request import PERSONA, system_message, valid_history, with_text, without_images
+from chatbot.nodes.request import (
+    PERSONA,
+    SMALL_PERSONA,
+    system_message,
+    valid_history,
+    with_text,
+    without_images,
+)
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.storage.facts import IN_PROMPT
@@ -28,7 +35,7 @@ class AskLLM:
     services: Services
     history: bool = True
     facts: bool = False
-    persona: str = PERSONA
+    persona: str | None = None
 
     def __post_init__(self) -> None:
         self.services.warm_up = self.warm_up
@@ -89,7 +96,8 @@ class AskLLM:
         services, facts = self.services, []
         if self.facts:
             facts = await asyncio.to_thread(services.facts.all, services.choice.audience, IN_PROMPT)
-        persona = services.options.system or self.persona
+        usual = SMALL_PERSONA if services.model.small else PERSONA
+        persona = services.options.system or self.persona or usual
         return system_message(persona, state.get("summary", ""), facts, bool(services.tools))
 
     async def _fitting(self, messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
