@@ -11,8 +11,8 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot import background
 from chatbot.errors import ChatbotError, UsageError
@@ -40,7 +40,7 @@ class Model:
         self.progress = f"loading {choice.name}"
         self._loading: Future[BaseChatModel] | None = None
         self._first = self  # copies load through the original
-        self._schemas: dict[str, dict[str, Any]] = {}
+        self._bound: dict[tuple[str, ...], Runnable[Any, AIMessage]] = {}
         self._refuses_tools = False
 
     def budget_spent(self, share: float = 1) -> bool:
@@ -169,13 +169,11 @@ class Model:
         arguments: dict[str, Any],
     ) -> AsyncGenerator[AIMessageChunk]:
         llm = await self.llm()
-        for tool in tools:
-            if tool.name not in self._schemas:
-                self._schemas[tool.name] = convert_to_openai_tool(tool)
-        bound = llm.bind_tools([self._schemas[tool.name] for tool in tools]) if tools else llm
+        if (names := tuple(tool.name for tool in tools)) not in self._bound:
+            self._bound[names] = llm.bind_tools(tools) if tools else llm
         # LangGraph's own message stream, which a server's clients read, obeys this tag.
         tags = [] if show else ["nostream"]
-        async for chunk in bound.astream(list(messages), {"tags": tags}, **arguments):
+        async for chunk in self._bound[names].astream(list(messages), {"tags": tags}, **arguments):
             if isinstance(chunk, AIMessageChunk):
                 yield chunk
 
