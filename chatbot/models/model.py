@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import aclosing
 from typing import Any
 
+from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
@@ -173,9 +174,14 @@ class Model:
             self._bound[names] = llm.bind_tools(tools) if tools else llm
         # LangGraph's own message stream, which a server's clients read, obeys this tag.
         tags = [] if show else ["nostream"]
+        # LangChain checks the other providers' finish signals, but does not know Ollama's.
+        finished = self.choice.provider != "ollama"
         async for chunk in self._bound[names].astream(list(messages), {"tags": tags}, **arguments):
             if isinstance(chunk, AIMessageChunk):
+                finished = finished or bool(chunk.response_metadata.get("done"))
                 yield chunk
+        if not finished:
+            raise IncompleteStreamError
 
     def _response_format(self, schema: dict[str, Any]) -> dict[str, Any]:
         as_openai = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}

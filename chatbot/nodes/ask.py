@@ -74,7 +74,10 @@ class AskLLM:
         if not await model.sees_images():
             history = [without_images(message) for message in history]
         if passages := state.get("passages"):
-            history[-1] = with_text(history[-1], before=passages)
+            # A small model takes the parts apart again, and reads only the best sentences.
+            parts = {"passages": passages, "question": str(history[-1].text)}
+            history[-1] = with_text(history[-1], before=f"{passages}\n\nThe question:")
+            history[-1].response_metadata = parts
         if (
             sum(isinstance(m, AIMessage) for m in this_turn(messages)) >= options.max_steps
             and tools

@@ -110,3 +110,10 @@ def test_default_models_are_current():
 )
 def test_a_wrong_model_name(chatbot, name, cause):
     assert cause in chatbot("basic", "-m", name, "hi", code=2, OPENAI_BASE_URL=None).stderr
+
+
+@pytest.mark.parametrize("finish", [None, "length"])
+def test_ollamas_unfinished_answer_is_marked_too(chatbot, provider, finish):
+    provider.says(Say("The beginning", finish=finish))
+    result = chatbot("basic", "-m", "ollama:x", "hi", code=1)
+    assert result.stdout == "The beginning\n" and "cut off" in result.stderr

@@ -35,6 +35,9 @@ def plain(
     statements that bear on it. They are the same in every later request, which keeps the cache.
     """
     turns: list[tuple[str, str]] = []
+    material = "\n\n".join(result.text for result in results)
+    if "passages" in (parts := messages[-1].response_metadata):
+        material, messages = parts["passages"], [*messages[:-1], HumanMessage(parts["question"])]
     told = [said(message) for message in messages if isinstance(message, HumanMessage)]
     facts = messages[0].response_metadata.get("facts", [])
     # What was told in this thread counts from its own place on, not from the start.
@@ -52,8 +55,8 @@ def plain(
             statements += [s for s in sentences(said(message)[:1000]) if _is_statement(s)]
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
-    if results:
-        found = best_passages(told[-1], "\n\n".join(result.text for result in results), embedder)
+    if material:
+        found = best_passages(told[-1], material, embedder)
         asked = f"Information:\n{found}\n\nAnswer briefly from this information: {told[-1][:300]}"
         turns[-1] = "user", f"{turns[-1][1]}\n\n{asked}"
     return [{"role": role, "content": inert(text)} for role, text in turns]
