@@ -1,5 +1,6 @@
 """One SQLite file, opened on first use and shared safely by threads and processes."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -38,6 +39,8 @@ class Database:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.name = str(path or ":memory:")
+        # In memory it needs a name too, so that the checkpointer's connection finds it.
+        self._address = path.as_uri() if path else f"file:/{os.urandom(16).hex()}?vfs=memdb"
         self._connection: Any = None
         self._lock = threading.RLock()
         self._in_transaction = False
@@ -139,10 +142,6 @@ class Database:
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
-
-    @property
-    def _address(self) -> str:
-        return self.path.as_uri() if self.path else f"file:/chatbot-{id(self)}?vfs=memdb"
 
     def _serializer(self) -> Any:
         """Strict: a tampered checkpoint cannot name a class to be built."""

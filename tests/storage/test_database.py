@@ -114,3 +114,13 @@ def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
         chatbot("chat", "--thread", name, "next")
         turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
         assert lines <= {a[1] for a, b in itertools.pairwise(turns) if b == ("assistant", "ok")}
+
+
+def test_a_database_in_memory_never_inherits_an_earlier_ones_data():
+    still_open = []
+    for _ in range(20):
+        threads = Threads(Database())
+        assert threads.find("t") is None
+        threads.create(Thread("chat", "t"))
+        still_open.append(threads.database._connection)
+        del threads
