@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import unicodedata
+from datetime import date
 from urllib.parse import urlsplit
 
 URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])", re.IGNORECASE)
@@ -61,6 +62,10 @@ def stems(text: str) -> set[str]:
 
 def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def today() -> str:
+    return f"Today is {date.today():%A, %d %B %Y}."
 
 
 def is_url(text: str) -> bool:

@@ -7,8 +7,9 @@ from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
 
 from chatbot.errors import ChatbotError
 from chatbot.events import report
+from chatbot.models.messages import said
 from chatbot.models.tokens import clip, text_tokens, tokens
-from chatbot.nodes.messages import said, turn_start
+from chatbot.nodes.messages import turn_start
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 

@@ -54,8 +54,3 @@ def turn_start(messages: Sequence[AnyMessage]) -> int:
 
 def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
     return messages[turn_start(messages) :]
-
-
-def said(message: AnyMessage) -> str:
-    """The user's own words in a message, without what was attached or piped in."""
-    return str(message.response_metadata.get("typed", message.text))

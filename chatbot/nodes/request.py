@@ -1,11 +1,11 @@
 """The state becomes a request that every provider accepts."""
 
 from collections.abc import Sequence
-from datetime import date
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from chatbot.storage.facts import Fact
+from chatbot.text import today
 
 PERSONA = "You are a helpful assistant in a terminal. Be concise, unless the task needs detail."
 SMALL_PERSONA = "You are a friendly AI assistant chatting with a user. Keep your replies short."
@@ -16,12 +16,11 @@ NO_RESULT = "This call has no result: it was declined or interrupted."
 
 def system_message(persona: str, summary: str, facts: Sequence[Fact], tools: bool) -> SystemMessage:
     """What changes least comes first, so that a provider's prompt cache keeps hitting."""
-    today = f"Today is {date.today():%A, %d %B %Y}."
     earlier = f"Summary of the conversation so far:\n{summary}" if summary else ""
     known = "\n".join(f"{fact.id}. {fact.text}" for fact in facts)
     known = known and f"Facts that the user has told you about themselves:\n{known}"
     return SystemMessage(
-        _join(persona, *([CAUTION, today] if tools else []), known, earlier),
+        _join(persona, *([CAUTION, today()] if tools else []), known, earlier),
         # A small model reads only the brief form, and those notes that bear on the question.
         response_metadata={"brief": _join(persona, earlier), "facts": [f.text for f in facts]},
     )

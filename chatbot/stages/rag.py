@@ -9,8 +9,8 @@ from langgraph.graph import START, StateGraph
 
 from chatbot.background import in_thread
 from chatbot.events import report
+from chatbot.models.messages import said
 from chatbot.nodes.ask import AskLLM
-from chatbot.nodes.messages import said
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.nodes.turns import NextTurn, listen

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from chatbot.errors import ChatbotError
 from chatbot.storage.database import Database
-from chatbot.storage.passages import match_any, pairs, split, terms
-from chatbot.text import is_url, stems, words
+from chatbot.storage.passages import match_any, pairs, split, term_stems, terms
+from chatbot.text import is_url, words
 
 if TYPE_CHECKING:
     from chatbot.storage.ranking import Table
@@ -139,12 +139,11 @@ class Index:
             hidden=hidden or {},
             count=count,
         )
-        hits = []
+        hits, wanted = [], term_stems(query)
         for row_id, score, similarity in best:
             sql = "SELECT owner, position, label, text FROM passages WHERE id = ?"
             for owner, position, place, text in self.database.execute(sql, [row_id]):
-                wanted = stems(" ".join(found))
-                shared = wanted & stems(" ".join(terms(f"{place} {text}")))
+                shared = wanted & term_stems(f"{place} {text}")
                 alike = similarity >= RELEVANT_SIMILARITY and (fluency > 0.7 or bool(shared))
                 relevant = alike or len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
                 hits.append(

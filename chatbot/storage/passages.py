@@ -4,7 +4,7 @@ import math
 import re
 from itertools import pairwise
 
-from chatbot.text import STOP_WORDS, uncontracted
+from chatbot.text import STOP_WORDS, stems, uncontracted
 
 PASSAGE_BYTES = 1_000
 MOST_TERMS = 128
@@ -47,6 +47,11 @@ def terms(text: str) -> list[str]:
         elif word not in STOP_WORDS:
             found.append(word)
     return found
+
+
+def term_stems(text: str) -> set[str]:
+    """For comparing the words of two texts, also in scripts without spaces."""
+    return stems(" ".join(terms(text)))
 
 
 def pairs(found: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ from chatbot.models.embedded import prompt
 from chatbot.models.embedded.router import Router, find_arguments
 from chatbot.models.embedded.server import ANSWER_SLOT, Server
 from chatbot.models.embeddings import Embedder
+from chatbot.models.messages import said
 from chatbot.models.model import Model
 from chatbot.settings import Settings
 from chatbot.text import is_follow_up
@@ -154,18 +155,18 @@ class EmbeddedModel(Model):
                 if about.get("verbatim") or failed
                 else None
             )
-        said = [prompt.said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
+        told = [said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
         # A question about an attachment is answered from it.
-        if not tools or said[0] != messages[-1].text:
+        if not tools or told[0] != messages[-1].text:
             return None
-        if not (tool := await in_thread(self.router.choose, said, tools)):
+        if not (tool := await in_thread(self.router.choose, told, tools)):
             return None
-        found: dict[str, Any] = find_arguments(tool, said) or {}
-        if found.get("query") == said[0] and len(said) > 1 and is_follow_up(said[0]):
-            found["query"] = f"{said[1][:200]} {said[0]}"
+        found: dict[str, Any] = find_arguments(tool, told) or {}
+        if found.get("query") == told[0] and len(told) > 1 and is_follow_up(told[0]):
+            found["query"] = f"{told[1][:200]} {told[0]}"
         if tool.args and not found:
             schema = convert_to_openai_tool(tool)["function"]["parameters"]
-            asked = f"Function {tool.name}: {tool.description}\nIts arguments for: {said[0]}"
+            asked = f"Function {tool.name}: {tool.description}\nIts arguments for: {told[0]}"
             try:
                 found = await self.structured([HumanMessage(asked)], schema)
             except ChatbotError:

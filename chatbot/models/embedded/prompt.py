@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date
 from functools import lru_cache
 from typing import Any
 
@@ -11,14 +10,11 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from chatbot.errors import ChatbotError
 from chatbot.models.embeddings import Embedder
-from chatbot.text import URL, sentences, stems
+from chatbot.models.messages import said
+from chatbot.text import URL, sentences, stems, today
 
 RESULT_CHARACTERS = 900
 NOTE_SIMILARITY = 0.2
-
-
-def said(message: BaseMessage) -> str:
-    return str(message.response_metadata.get("typed", message.text))
 
 
 def inert(text: str) -> str:
@@ -50,7 +46,7 @@ def plain(
             near = _nearest(said(message), statements, NOTE_SIMILARITY, embedder)
             notes = [f"{note.rstrip('.!')}." for note in near[:2] if note not in lately]
             if re.search(r"(?i)\b(date|day is|year is|month is)\b", said(message)):
-                notes.append(f"Today is {date.today():%A, %d %B %Y}.")
+                notes.append(today())
             turns.append(("user", " ".join([*notes, message.text])))
             statements += [s for s in sentences(said(message)[:1000]) if _is_statement(s)]
         elif isinstance(message, AIMessage) and not message.tool_calls:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from chatbot.events import report
 from chatbot.stages.research.state import Claim, Source, Verdict
 from chatbot.stages.research.writer import Writer
-from chatbot.storage.passages import terms
-from chatbot.text import fold, stems
+from chatbot.storage.passages import term_stems
+from chatbot.text import fold
 
 SHORTEST_QUOTE = 15
 SHARED_WORDS = 0.2
@@ -63,9 +63,7 @@ def problem(claim: Claim, sources: Sequence[Source]) -> str | None:
         return "it holds a link or a citation of its own"
     if numbers(_NAME.sub(" ", claim["text"])) - numbers(claim["quote"]):
         return "it has a number that the passage does not"
-    said, given = (
-        stems(" ".join(terms(text))) for text in (claim["text"], passage(claim, sources))
-    )
+    said, given = term_stems(claim["text"]), term_stems(passage(claim, sources))
     if not said or len(said & given) < len(said) * SHARED_WORDS:
         return "it is not about the passage"
     return None
