@@ -23,6 +23,10 @@ class TooLong(ChatbotError):
     """The model's server refused a request as longer than its context."""
 
 
+class NoArticle(ChatbotError):
+    """Research has nothing to write from. Going on with the same run would not help."""
+
+
 def cause(error: BaseException) -> str:
     """One line that says why, also for errors that come in groups or have no message."""
     while isinstance(error, BaseExceptionGroup):

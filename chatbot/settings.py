@@ -19,6 +19,12 @@ MODELS = ("CHATBOT_MODEL", "CHATBOT_TEMPERATURE", "CHATBOT_TIMEOUT", "CHATBOT_OP
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY", "TAVILY_API_KEY")
 ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
 NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
+# Left alone, these would report on the user, or read the working directory's `.env` themselves.
+_FOR_LIBRARIES = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "FASTMCP_ENV_FILE": os.devnull,
+}
 _PLACEHOLDER = re.compile(r"your[-_ ]|[-_ ]here$|\.\.\.|…|^<.*>$|^(sk-)?x{3,}$", re.IGNORECASE)
 _PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@|([?&]password=)[^\s&]+")
 
@@ -79,7 +85,7 @@ class Settings:
             value.strip(" \"'“”‘’"): "[key]"
             for values in layers.values()
             for name, value in values.items()
-            if name.endswith("_API_KEY") and len(value.strip()) >= 12
+            if name.endswith(("_API_KEY", "_TOKEN", "_SECRET")) and len(value.strip()) >= 12
         }
         for name in ADDRESSES:
             self.hide_password(self.get(name) or "")
@@ -101,6 +107,10 @@ class Settings:
     def get(self, name: str) -> str | None:
         return self._found[name][0] if name in self._found else None
 
+    def own(self, name: str) -> str | None:
+        """Unless it comes from the working directory."""
+        return None if self.origin(name) == self._nearby else self.get(name)
+
     def origin(self, name: str) -> str | None:
         return self._found[name][1] if name in self._found else None
 
@@ -116,6 +126,7 @@ class Settings:
         for name, (value, _) in self._found.items():
             if name not in NAMES:
                 os.environ.setdefault(name, value)
+        os.environ.update(_FOR_LIBRARIES)
 
     def address(self, name: str) -> str | None:
         if not (url := self.get(name)):

@@ -13,6 +13,14 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\b[a-z]\.[a-z]\.)(?<!\bvs\.)(?<!\bal\.)"
     r"(?<!\bRs\.)(?<!\bSt\.)\s+(?![a-z])|(?<=[。！？])|\n+"
 )
+_LEANING = re.compile(
+    r"^(and|but|so|also|(what|how) about)\b|\b(that|this|there)\W*$"
+    r"|\b(it|its|they|them|their|he|she|his|her|ones?|those|these|else|more|former|latter)\b"
+)
+_STATEMENT = re.compile(
+    r"(?i)(?!(wh\w+|how|explain|tell|give|write|show|can|could|please)\b)"
+    r"[^?]*\b(i|my|our|we|is|are|was|remember)\b[^?]*"
+)
 _CONTRACTION = re.compile(r"(?<=\w)'(s|d|ll|m|re|ve|t)\b")
 STOP_WORDS = frozenset(
     """a about am an and are as at be been but by can could did do does for from had has have he
@@ -35,6 +43,10 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 80) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
 
 
 def fold(text: str) -> str:
@@ -64,6 +76,11 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
+def statements(message: str) -> list[str]:
+    """The sentences that tell something, as opposed to questions and requests."""
+    return [s for s in sentences(message[:1000]) if 10 < len(s) < 200 and _STATEMENT.fullmatch(s)]
+
+
 def today() -> str:
     return f"Today is {date.today():%A, %d %B %Y}."
 
@@ -74,13 +91,10 @@ def is_url(text: str) -> bool:
 
 def is_follow_up(question: str) -> bool:
     """Whether a question leans on the one before it."""
-    leaning = (
-        r"^(and|but|so|also|(what|how) about)\b|\b(it|its|they|them|their|he|she|his|her|ones?"
-    )
-    leaning += r"|those|these|else|more|former|latter)\b|\b(that|this|there)\W*$"
-    return len(stems(question)) < 2 or (
-        len(question) < 80 and bool(re.search(leaning, fold(question)))
-    )
+    leaning = _LEANING.search(folded := fold(question))
+    # In "Who owns the new design, and when is it due?" the question itself says what "it" is.
+    before = stems(folded[: leaning.start()]) if leaning else ()
+    return len(stems(question)) < 2 or bool(leaning and len(question) < 80 and len(before) < 3)
 
 
 def is_nearby(url: str) -> bool:

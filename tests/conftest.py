@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,16 @@ TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = "sk-test-0123456789abcdef"
 # No key or address of the developer's reaches a test.
 OURS = ("CHATBOT_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "SEARXNG_", "TAVILY_", "LANG", "NO_COLOR")
+
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Chatbot:
@@ -42,10 +53,24 @@ class Chatbot:
     def command(self, *arguments):
         return [sys.executable, "-m", "chatbot", *map(str, arguments)]
 
-    def start(self, *arguments, **env):
+    def start(self, *arguments, limits=None, **env):
+        """`limits` are the system's, such as {"AS": bytes of memory}."""
+
+        def restrict():
+            import resource
+
+            for name, most in limits.items():
+                resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
+
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         env = {name: value for name, value in (self.env | env).items() if value is not None}
-        return subprocess.Popen(self.command(*arguments), cwd=self.folder, env=env, **pipes)
+        return subprocess.Popen(
+            self.command(*arguments),
+            cwd=self.folder,
+            env=env,
+            preexec_fn=limits and restrict,
+            **pipes,
+        )
 
     def __call__(self, *arguments, stdin="", code=0, **env):
         process = self.start(*arguments, **env)

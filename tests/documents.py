@@ -3,8 +3,15 @@
 import io
 import zipfile
 
+from PIL import Image
 
-def pdf(*pages):
+
+def image(kind="PNG"):
+    Image.new("RGB", (2, 2)).save(data := io.BytesIO(), kind)
+    return data.getvalue()
+
+
+def pdf(*pages, locked=False):
     font = "<< /Font << /F1 << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
     kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
     objects = [
@@ -17,7 +24,9 @@ def pdf(*pages):
         objects.append(f"<< {page} /Contents {4 + 2 * n} 0 R >>")
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
     body = "".join(f"{n} 0 obj\n{content}\nendobj\n" for n, content in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R >>\n%%EOF".encode()
+    keys = f"/Filter /Standard /V 1 /R 2 /P -4 /O ({'o' * 32}) /U ({'u' * 32})"
+    lock = f"/Encrypt << {keys} >> /ID [(a) (a)]" if locked else ""
+    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {lock} >>\n%%EOF".encode()
 
 
 def word(heading, text):

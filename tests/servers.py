@@ -3,8 +3,8 @@
 import json
 import threading
 import time
-import uuid
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -68,12 +68,13 @@ class Say:
 
     text: str = ""
     calls: list = field(default_factory=list)
-    finish: str | None = "stop"  # or "length", or None for no signal at all
+    finish: str | None = "stop"  # or "length", "content_filter", or None for no signal at all
     chunk: int = 20
     gap: float = 0
     stall: float = 0  # after the text
     status: int = 200
     headers: dict = field(default_factory=dict)
+    edit: Callable = lambda events: events  # for what only one server does to its stream
 
     def pieces(self):
         for at in range(0, len(self.text), self.chunk):
@@ -162,7 +163,7 @@ def _turns(body):
     return turns
 
 
-def _event(kind, **data):
+def event(kind, **data):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
 
 
@@ -189,45 +190,46 @@ def _chat(say, calls):
 def _responses(say, calls):
     head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "scripted"}
     head |= {"output": [], "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
-    yield _event("response.created", response=head)
+    yield event("response.created", response=head)
     if say.text:
         item = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
-        yield _event("response.output_item.added", output_index=0, item=item)
+        yield event("response.output_item.added", output_index=0, item=item)
     for piece in say.pieces():
         place = {"output_index": 0, "content_index": 0, "item_id": "msg_1"}
-        yield _event("response.output_text.delta", delta=piece, **place)
+        yield event("response.output_text.delta", delta=piece, **place)
     for at, (name, arguments, call_id, _) in enumerate(calls, 1):
         item = {"type": "function_call", "id": f"fc_{at}", "call_id": call_id, "name": name}
-        yield _event("response.output_item.added", output_index=at, item=item | {"arguments": ""})
+        yield event("response.output_item.added", output_index=at, item=item | {"arguments": ""})
         place = {"output_index": at, "item_id": item["id"]}
-        yield _event("response.function_call_arguments.delta", delta=arguments, **place)
+        yield event("response.function_call_arguments.delta", delta=arguments, **place)
     if say.finish:
         status = "completed" if say.finish == "stop" else "incomplete"
         usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-        yield _event(f"response.{status}", response=head | {"status": status, "usage": usage})
+        reason = say.finish.replace("length", "max_output_tokens")
+        head |= {"incomplete_details": {"reason": reason}} if status == "incomplete" else {}
+        yield event(f"response.{status}", response=head | {"status": status, "usage": usage})
 
 
 def _anthropic(say, calls):
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "scripted"}
     usage = {"input_tokens": 100, "output_tokens": 10}
-    yield _event("message_start", message=head | {"content": [], "usage": usage})
+    yield event("message_start", message=head | {"content": [], "usage": usage})
     if say.text:
-        yield _event("content_block_start", index=0, content_block={"type": "text", "text": ""})
+        yield event("content_block_start", index=0, content_block={"type": "text", "text": ""})
         for piece in say.pieces():
-            yield _event(
-                "content_block_delta", index=0, delta={"type": "text_delta", "text": piece}
-            )
-        yield _event("content_block_stop", index=0)
+            yield event("content_block_delta", index=0, delta={"type": "text_delta", "text": piece})
+        yield event("content_block_stop", index=0)
     for at, (name, arguments, call_id, _) in enumerate(calls, bool(say.text)):
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
-        yield _event("content_block_start", index=int(at), content_block=block)
+        yield event("content_block_start", index=int(at), content_block=block)
         delta = {"type": "input_json_delta", "partial_json": arguments}
-        yield _event("content_block_delta", index=int(at), delta=delta)
-        yield _event("content_block_stop", index=int(at))
+        yield event("content_block_delta", index=int(at), delta=delta)
+        yield event("content_block_stop", index=int(at))
     if say.finish:
-        reason = "max_tokens" if say.finish == "length" else "tool_use" if calls else "end_turn"
-        yield _event("message_delta", delta={"stop_reason": reason}, usage=usage)
-        yield _event("message_stop")
+        usual = "tool_use" if calls else "end_turn"
+        reason = {"length": "max_tokens", "content_filter": "refusal"}.get(say.finish, usual)
+        yield event("message_delta", delta={"stop_reason": reason}, usage=usage)
+        yield event("message_stop")
 
 
 def _ollama(say, calls):
@@ -301,7 +303,7 @@ class Provider(Server):
         if not body.get("stream"):
             return http.send(_whole(path, say, calls))
         protocols = {"/v1/responses": _responses, "/v1/messages": _anthropic, "/api/chat": _ollama}
-        return http.stream(protocols.get(path, _chat)(say, calls))
+        return http.stream(say.edit(protocols.get(path, _chat)(say, calls)))
 
 
 class Web(Server):

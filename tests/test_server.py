@@ -10,9 +10,9 @@ import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
+from tests.conftest import wait_for
 from tests.researcher import Researcher
 from tests.servers import call
-from tests.stages.test_memory import wait_for
 
 
 @pytest.fixture

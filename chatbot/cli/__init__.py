@@ -54,6 +54,8 @@ def cli() -> None:
 
 def main() -> None:
     gc.disable()  # until the imports are done: see `background.start_collecting`
+    # uv installs no bytecode, and compiling the libraries anew would cost seconds at every start.
+    sys.dont_write_bytecode = False
     defer_unused()
     logging.getLogger().addHandler(logging.NullHandler())  # libraries' logs would garble the screen
     logging.captureWarnings(True)

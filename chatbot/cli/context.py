@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from chatbot.storage.database import Database
     from chatbot.storage.index import Index
     from chatbot.storage.threads import Threads
+    from chatbot.terminal.driver import Driver
     from chatbot.terminal.screen import Screen
     from chatbot.terminal.session import Session
 
@@ -34,6 +35,7 @@ class Context:
         from chatbot.settings import Settings
 
         settings = Settings(self.screen.once)
+        settings.export()
         self.screen.redact = settings.redact
         return settings
 
@@ -41,7 +43,7 @@ class Context:
     def home(self) -> "Database":
         from chatbot.storage.database import Database
 
-        self._databases.append(Database(self.settings.database_file))
+        self._databases.append(Database(self.settings.database_file, self.settings.prompt_caches))
         return self._databases[-1]
 
     @cached_property
@@ -50,7 +52,6 @@ class Context:
         from chatbot.models.embeddings import Embedder
         from chatbot.storage.index import Index
 
-        self.settings.export()
         start_collecting()
         return Index(self.home, Embedder(self.settings, self.screen.step), self.screen.note)
 
@@ -72,6 +73,12 @@ class Context:
             ) from error
         self._databases.append(Postgres(url))
         return Threads(self._databases[-1])
+
+    def driver(self, trace: bool) -> "Driver":
+        from chatbot.terminal.driver import Driver
+
+        _ = self.settings  # they may turn tracing on
+        return Driver(self.screen, trace)
 
     def session(self, options: "Options", threads: "Threads", **more: bool) -> "Session":
         from chatbot.terminal.session import Session

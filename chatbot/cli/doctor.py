@@ -19,7 +19,6 @@ def doctor(context: Context, model: str | None) -> int:
     from chatbot.tools.engines import Engine
 
     settings, screen = context.settings, context.screen
-    settings.export()
     rows = [
         (
             name,

@@ -1,49 +1,53 @@
-"""Start-up without the thousands of type definitions that no request uses.
+"""Start-up without the thousands of modules that no request uses.
 
-The providers' libraries keep their generated types in packages whose `__init__` imports every one,
-although the library itself asks only for single modules. Here such an `__init__` runs only when a
-name cannot be found without it. That saves a third of a one-shot answer's time.
+The providers' libraries have packages whose `__init__` only gathers names from all their modules.
+Here such a name is imported when it is first asked for, which halves a one-shot answer's time. The
+`__init__` itself runs only for a name that cannot be found without it.
 """
 
 import re
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-DEFERRED = {
-    "anthropic.types",
-    "anthropic.types.beta",
-    "langsmith.types",
-    "openai.types",
-    "openai.types.chat",
-    "openai.types.responses",
-}
+DEFERRED = re.compile(
+    r"(anthropic|openai|langsmith)\.types\b.*|anthropic(\.resources)?|langgraph_sdk"
+    r"|langchain_openai(\.chat_models)?|openai\.lib\.streaming\.responses"
+)
+# Their libraries allow for their absence: httpx's own command line, and a second HTTP client.
+UNUSED = ("httpx._main", "anthropic._vendor.httpx_aiohttp")
+_IMPORT = re.compile(r"(?m)^from (\S+) import (\([^)]*\)|.*)")
+_UNRENAMED = re.compile(r"(?<!as )\b(\w+)(?: as \1)?(?=,|\s*\)|$)")
 
 
 class Deferring(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        run_init, lock, done = super().exec_module, threading.RLock(), False
+        package, run_init, lock = module.__name__, super().exec_module, threading.RLock()
+        source, done = self.get_data(self.path).decode().replace("\r", ""), False
+
+        @cache
+        def homes() -> dict[str, str]:
+            statements = _IMPORT.findall(source)
+            return {name: home for home, names in statements for name in _UNRENAMED.findall(names)}
 
         def missing(name: str) -> Any:
             nonlocal done
-            is_dunder = name.startswith("__") and name != "__all__"
-            # The generator puts `TextBlock` into `text_block.py`.
-            home = re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
-            if home != name and PathFinder.find_spec(home, module.__path__):
-                with suppress(AttributeError):
-                    return getattr(import_module(f"{module.__name__}.{home}"), name)
-            if not is_dunder and not PathFinder.find_spec(name, module.__path__):
+            if homes().get(name, ".") != ".":
+                setattr(module, name, getattr(import_module(homes()[name], package), name))
+            elif PathFinder.find_spec(name, module.__path__) and not name.startswith("__"):
+                return import_module(f"{package}.{name}")
+            elif not name.startswith("__") or f"{name} =" in source or name == "__all__":
                 with lock:
                     if not done:
                         done = True
                         run_init(module)
             if name not in vars(module):
-                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+                raise AttributeError(f"module {package!r} has no attribute {name!r}")
             return vars(module)[name]
 
         vars(module)["__getattr__"] = missing
@@ -53,13 +57,13 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in DEFERRED else None
-        if spec and isinstance(spec.loader, SourceFileLoader):
+        spec = PathFinder.find_spec(name, path) if DEFERRED.fullmatch(name) else None
+        if spec and isinstance(spec.loader, SourceFileLoader) and spec.loader.is_package(name):
             spec.loader = Deferring(name, spec.loader.path)
         return spec
 
 
 def defer_unused() -> None:
     sys.meta_path.insert(0, Finder())
-    # httpx would import its own command line, and with it a highlighter. It allows for this.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    for name in UNUSED:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]

@@ -17,11 +17,9 @@ def gcd(context: Context, numbers: tuple[str, ...], trace: bool) -> None:
     """State, nodes and a conditional edge; no model."""
     if len(numbers) not in (0, 2):
         raise UsageError("Give two whole numbers, or none to be asked for them.")
-    from chatbot.terminal.driver import Driver
     from chatbot.terminal.exercises import run_gcd
 
-    context.settings.export()
-    context.run(lambda: run_gcd(Driver(context.screen, trace), list(numbers)))
+    context.run(lambda: run_gcd(context.driver(trace), list(numbers)))
 
 
 def conversational(name: str, summary: str, *more: Any) -> click.Command:
@@ -169,10 +167,8 @@ def patterns(context: Context, name: str | None, model: str | None, trace: bool)
         raise UsageError(f"There is no pattern {name!r}. Choose from {', '.join(PATTERNS)}.")
     if model and name != "tools":
         raise UsageError("Only the pattern `tools` uses a model.")
-    from chatbot.terminal.driver import Driver
     from chatbot.terminal.exercises import run_pattern
 
-    context.settings.export()
     real = None
     if model:
         from chatbot.models.choice import choose
@@ -180,4 +176,4 @@ def patterns(context: Context, name: str | None, model: str | None, trace: bool)
         from chatbot.settings import Options
 
         real = Services(context.settings, Options(), choose(context.settings, model)).model
-    return context.run(lambda: run_pattern(Driver(context.screen, trace), name, real))
+    return context.run(lambda: run_pattern(context.driver(trace), name, real))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from chatbot.errors import UsageError
+from chatbot.errors import ChatbotError, UsageError
 from chatbot.settings import Settings, host
 from chatbot.text import is_nearby
 
@@ -57,6 +57,17 @@ class Choice:
             return ""
         is_ollama = self.provider == "ollama" and not self.model.endswith("cloud")
         return ON_THIS_COMPUTER if is_ollama else self.place
+
+    @property
+    def required_key(self) -> str:
+        """One's own server may want none."""
+        if not (self.key or self.endpoint):
+            known = PROVIDERS[self.provider]
+            raise ChatbotError(
+                f"{self.name} at {self.place} needs {known.key}. Set it in the environment or "
+                f"in .env (with no {known.address}), or use -m local."
+            )
+        return self.key or "none"
 
     def model_file(self, settings: Settings) -> Path:
         """Where an embedded model's GGUF file is, or will be once it is downloaded."""

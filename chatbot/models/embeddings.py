@@ -1,6 +1,5 @@
 """Text becomes unit vectors, with a small ONNX model on the CPU."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -68,7 +67,6 @@ class Embedder:
     def _open(self) -> tuple[Any, Any]:
         if not self.downloaded:
             self._download()
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer
 

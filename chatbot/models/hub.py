@@ -14,6 +14,8 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from chatbot.errors import ChatbotError, cause
 from chatbot.limits import MB
 
+ATTEMPTS = 5
+
 
 @contextmanager
 def fetching(repository: str, target: Path) -> Iterator[None]:
@@ -27,7 +29,8 @@ def fetching(repository: str, target: Path) -> Iterator[None]:
     except Exception as error:
         raise ChatbotError(
             f"Cannot download {repository} from the model hub ({cause(error)}). "
-            "Check its name, the network and the free disk space; what arrived is kept."
+            "Check its name, the network, the free disk space and, if it is gated or you are "
+            "rate-limited, HF_TOKEN; what arrived is kept."
         ) from error
 
 
@@ -43,22 +46,35 @@ def download(repository: str, name: str, target: Path, progress: Callable[[str],
     version = re.sub(r"\W", "", about.etag or "")
     partial = target.with_name(f"{target.name}.{version[:12]}.part")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with partial.open("ab") as file:
-        if file.tell() != about.size:
-            headers = build_hf_headers() | {"Accept-Encoding": "identity"}
-            headers |= {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
-            with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as r:
-                if r.raise_for_status().status_code != httpx.codes.PARTIAL_CONTENT:
-                    file.seek(file.truncate(0))
-                total = (about.size or 0) // MB
-                for block in r.iter_bytes():
-                    file.write(block)
-                    if total:
-                        progress(f"downloading {repository}: {file.tell() // MB} of {total} MB")
+    for attempts_left in reversed(range(ATTEMPTS)):
+        try:
+            _append(
+                url, partial, about.size, lambda text: progress(f"downloading {repository}: {text}")
+            )
+            break
+        except httpx.TransportError:
+            if not attempts_left:
+                raise
     with partial.open("rb") as file:
         # The hub's tag is a SHA-256 for large files only.
         intact = len(version) != 64 or hashlib.file_digest(file, "sha256").hexdigest() == version
+    intact = intact and about.size in (None, partial.stat().st_size)
     if not intact:
         partial.unlink()
         raise ChatbotError(f"{name} of {repository} arrived damaged. Try again.")
     partial.replace(target)
+
+
+def _append(url: str, partial: Path, size: int | None, progress: Callable[[str], None]) -> None:
+    with partial.open("ab") as file:
+        if file.tell() == size:
+            return
+        headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+        headers |= {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
+        with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as reply:
+            if reply.raise_for_status().status_code != httpx.codes.PARTIAL_CONTENT:
+                file.seek(file.truncate(0))
+            for block in reply.iter_bytes():
+                file.write(block)
+                if total := (size or 0) // MB:
+                    progress(f"{file.tell() // MB} of {total} MB")

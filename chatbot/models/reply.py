@@ -1,6 +1,7 @@
 """A stream of chunks becomes one well-formed message, whatever the server's habits."""
 
 import json
+import re
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 
-from chatbot.events import Kind
+from chatbot.events import Kind, report
+from chatbot.models.failures import Withheld
 from chatbot.text import storable
 
 OPEN, CLOSE = "<think>", "</think>"
-_LENGTH_SIGNALS = {"length", "max_tokens", "incomplete", "model_context_window_exceeded"}
 
 
 class Thinking:
@@ -70,15 +71,16 @@ class _Call:
 
 
 class Reply:
-    def __init__(self) -> None:
+    def __init__(self, show: bool) -> None:
+        self.shown = False
+        self._show = show
         self._chunks: list[AIMessageChunk] = []
         self._text: list[str] = []
         self._thinking = Thinking()
         self._calls: list[_Call] = []
         self._open: dict[int | None, _Call] = {}
 
-    def add(self, chunk: AIMessageChunk, last: bool = False) -> list[tuple[Kind, str]]:
-        """Take a chunk, and return what of it can be shown now."""
+    def add(self, chunk: AIMessageChunk, last: bool = False) -> None:
         self._chunks.append(chunk)
         for part in chunk.tool_call_chunks:
             call = self._open.get(part["index"])
@@ -88,12 +90,23 @@ class Reply:
             call.arguments += part["args"] or ""
         pieces = self._thinking.feed(storable(chunk.text), last)
         self._text += [piece for kind, piece in pieces if kind == "text"]
-        return pieces
+        if thought := chunk.additional_kwargs.get("reasoning_content"):
+            pieces.insert(0, ("reasoning", str(thought)))
+        for kind, piece in pieces if self._show else ():
+            self.shown = True
+            report(kind, piece)
 
     def message(self, used_ids: set[str]) -> AIMessage:
+        self.add(AIMessageChunk(content=""), last=True)
         whole = add_ai_message_chunks(*self._chunks)
-        signals = ("finish_reason", "stop_reason", "done_reason", "status")
-        cut_off = any(whole.response_metadata.get(key) in _LENGTH_SIGNALS for key in signals)
+        ending = str(whole.response_metadata.get("normalized_finish_reason"))
+        blocks = [b for b in whole.content if isinstance(b, dict) and b["type"] == "refusal"]
+        if blocks or re.search("refusal|content_filter", ending):
+            details = whole.response_metadata.get("stop_details") or {}
+            why = blocks[0].get("refusal") if blocks else details.get("explanation")
+            raise Withheld(f"The provider would not answer ({why or ending}).")
+        # A server may repeat its signal, and the chunks' texts are then joined.
+        cut_off = bool(re.search("length|context_exceeded", ending))
         calls: list[ToolCall] = []
         broken: list[str] = []
         intact = True
@@ -105,13 +118,15 @@ class Reply:
             if arguments is None or (cut_off and not call.arguments):
                 broken.append(call.id)
             calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
-        # Until the turn ends, providers want their signed reasoning blocks back as they were.
+        # Until the turn ends, providers want their reasoning back as it was.
         keep_blocks = calls and intact and not broken and isinstance(whole.content, list)
+        kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
         metadata = whole.response_metadata if keep_blocks else {}
         return AIMessage(
             whole.content if keep_blocks else "".join(self._text),
             id=uuid.uuid4().hex,
             tool_calls=calls,
+            additional_kwargs={key: whole.additional_kwargs[key] for key in kept if calls},
             usage_metadata=whole.usage_metadata,
             response_metadata=metadata | {"cut_off": cut_off and not calls, "broken": broken},
         )

@@ -1,8 +1,6 @@
 """The node that asks the model."""
 
 import asyncio
-import json
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +9,16 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from chatbot.errors import TooLong
 from chatbot.events import report
+from chatbot.models.messages import text_only, this_turn, with_text
+from chatbot.models.schemas import fitting_reply
 from chatbot.models.tokens import tokens
 from chatbot.nodes.compact import capacity, keep_from, summarise
-from chatbot.nodes.messages import from_record, this_turn, to_record
+from chatbot.nodes.messages import from_record, to_record
 from chatbot.nodes.request import (
     PERSONA,
     SMALL_PERSONA,
     system_message,
     valid_history,
-    with_text,
-    without_images,
 )
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
@@ -72,12 +70,12 @@ class AskLLM:
         request = [await self._system_message(state)]
         history = valid_history(messages)
         if not await model.sees_images():
-            history = [without_images(message) for message in history]
+            history = [text_only(m) if isinstance(m, HumanMessage) else m for m in history]
         if passages := state.get("passages"):
             # A small model takes the parts apart again, and reads only the best sentences.
-            parts = {"passages": passages, "question": str(history[-1].text)}
+            parts = {"material": passages, "question": str(history[-1].text)}
             history[-1] = with_text(history[-1], before=f"{passages}\n\nThe question:")
-            history[-1].response_metadata = parts
+            history[-1].response_metadata = parts | {"empty": not state["sources"]}
         if (
             sum(isinstance(m, AIMessage) for m in this_turn(messages)) >= options.max_steps
             and tools
@@ -87,9 +85,8 @@ class AskLLM:
         if options.schema is None:
             reply = await model.reply([*request, *history], tools)
         else:
-            value = await model.structured([*request, *history], options.schema)
-            reply = AIMessage(json.dumps(value), id=uuid.uuid4().hex)
-            report("text", reply.text)
+            reply = await fitting_reply(model, [*request, *history], options.schema, tools)
+            report("text", "" if reply.tool_calls else reply.text)
         if reply.tool_calls and not tools:
             reply = reply.model_copy(update={"tool_calls": [], "content": str(reply.text)})
         reply.response_metadata["usage"] = {k: v - before[k] for k, v in model.spent.items()}
@@ -122,6 +119,7 @@ class AskLLM:
         quiet = {tool.name for tool in self.services.tools if trait(tool, "quiet")}
         return (
             bool(replies and replies[-1].text.strip())
+            and self.services.options.schema is None
             and not any(isinstance(m, ToolMessage) and m.status == "error" for m in turn)
             and all(
                 call["name"] in quiet and not call["args"].get("more_to_say")

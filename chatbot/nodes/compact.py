@@ -7,14 +7,16 @@ from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
 
 from chatbot.errors import ChatbotError
 from chatbot.events import report
-from chatbot.models.messages import said
+from chatbot.models.messages import said, turn_start
+from chatbot.models.model import Model
 from chatbot.models.tokens import clip, text_tokens, tokens
-from chatbot.nodes.messages import turn_start
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
+from chatbot.text import statements
 
 LARGEST_WINDOW = 32_000
 MOST_REQUESTS = 4
+MOST_STATEMENTS = 200
 PROMPT = """\
 {summary}{turns}
 
@@ -49,8 +51,25 @@ async def summarise(services: Services, state: Conversation, keep: float) -> dic
     """The update that replaces all but `keep` tokens by a summary; none if that fails."""
     if not (old := state["messages"][: keep_from(state["messages"], keep)]):
         return {}
+    model, summary = services.model, state.get("summary", "")
+    try:
+        summary = _quoted(summary, old) if model.small else await _retold(model, summary, old, keep)
+    except ChatbotError as error:
+        report("status", f"Earlier turns were not summarised, and are kept. {error}")
+        return {}
+    report("status", f"summarised {len(old)} earlier messages")
+    return {"summary": summary, "messages": [RemoveMessage(str(m.id)) for m in old]}
+
+
+def _quoted(summary: str, old: Sequence[AnyMessage]) -> str:
+    """What the user has stated. A small model would take half a minute, and get it wrong."""
+    told = [f"User: {s}" for m in old if isinstance(m, HumanMessage) for s in statements(said(m))]
+    return "\n".join([*summary.splitlines(), *told][-MOST_STATEMENTS:])
+
+
+async def _retold(model: Model, summary: str, old: Sequence[AnyMessage], keep: float) -> str:
     report("waiting", "summarising earlier turns")
-    context = await services.model.context()
+    context = await model.context()
     room = min(context // 2, 2 * LARGEST_WINDOW) if context else max(int(keep) * 2, 2_000)
     batches, size = [""], 0
     for message in old:
@@ -59,22 +78,12 @@ async def summarise(services: Services, state: Conversation, keep: float) -> dic
         if (size := size + text_tokens(line)) > room:
             batches, size = [*batches, ""], text_tokens(line)
         batches[-1] += line
-    summary = state.get("summary", "")
-    try:
-        # Only an import can be longer than this; its oldest turns are left to `search_threads`.
-        for turns in batches[-MOST_REQUESTS:]:
-            earlier = summary and f"Summary of what came before:\n{summary}\n\n"
-            summary = await services.model.ask(PROMPT.format(summary=earlier, turns=turns))
-            if not summary:
-                raise ChatbotError("The model wrote nothing.")
-    except ChatbotError as error:
-        report("status", f"Earlier turns were not summarised, and are kept. {error}")
-        return {}
-    report("status", f"summarised {len(old)} earlier messages")
-    return {
-        "summary": clip(summary, room // 2),
-        "messages": [RemoveMessage(str(m.id)) for m in old],
-    }
+    # Only an import can be longer than this; its oldest turns are left to `search_threads`.
+    for turns in batches[-MOST_REQUESTS:]:
+        earlier = summary and f"Summary of what came before:\n{summary}\n\n"
+        if not (summary := await model.ask(PROMPT.format(summary=earlier, turns=turns))):
+            raise ChatbotError("The model wrote nothing.")
+    return clip(summary, room // 2)
 
 
 class Compact:

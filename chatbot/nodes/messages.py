@@ -1,6 +1,5 @@
 """LangChain's messages and the transcript's records, each as the other."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
@@ -44,13 +43,3 @@ def to_record(message: AIMessage | ToolMessage) -> Record:
         record |= {"content": EXPIRED} if notes.get("transient") else {}
         details |= {"name": message.name, "failed": message.status == "error"}
     return record | {key: value for key, value in details.items() if value}
-
-
-def turn_start(messages: Sequence[AnyMessage]) -> int:
-    """The position of the user's latest message."""
-    backwards = range(len(messages) - 1, -1, -1)
-    return next((at for at in backwards if isinstance(messages[at], HumanMessage)), 0)
-
-
-def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
-    return messages[turn_start(messages) :]

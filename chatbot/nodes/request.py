@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from chatbot.storage.facts import Fact
-from chatbot.text import today
+from chatbot.text import paragraphs, sentences, today
 
 PERSONA = "You are a helpful assistant in a terminal. Be concise, unless the task needs detail."
 SMALL_PERSONA = "You are a friendly AI assistant chatting with a user. Keep your replies short."
@@ -19,10 +19,11 @@ def system_message(persona: str, summary: str, facts: Sequence[Fact], tools: boo
     earlier = f"Summary of the conversation so far:\n{summary}" if summary else ""
     known = "\n".join(f"{fact.id}. {fact.text}" for fact in facts)
     known = known and f"Facts that the user has told you about themselves:\n{known}"
+    notes = [fact.text for fact in facts] + [s.removeprefix("User: ") for s in sentences(summary)]
     return SystemMessage(
-        _join(persona, *([CAUTION, today()] if tools else []), known, earlier),
+        paragraphs(persona, *([CAUTION, today()] if tools else []), known, earlier),
         # A small model reads only the brief form, and those notes that bear on the question.
-        response_metadata={"brief": _join(persona, earlier), "facts": [f.text for f in facts]},
+        response_metadata={"brief": persona, "notes": notes},
     )
 
 
@@ -54,25 +55,3 @@ def valid_history(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
             waiting.clear()
     close_calls()
     return history
-
-
-def with_text(message: AnyMessage, before: str = "", after: str = "") -> AnyMessage:
-    """A copy for one request. The history keeps the message as it was."""
-    if isinstance(message.content, list):
-        blocks = [
-            {"type": "text", "text": before},
-            *message.content,
-            {"type": "text", "text": after},
-        ]
-        content = [block for block in blocks if isinstance(block, str) or block.get("text") != ""]
-        return message.model_copy(update={"content": content})
-    return message.model_copy(update={"content": _join(before, message.content, after)})
-
-
-def without_images(message: AnyMessage) -> AnyMessage:
-    plain = not isinstance(message, HumanMessage) or isinstance(message.content, str)
-    return message if plain else message.model_copy(update={"content": str(message.text)})
-
-
-def _join(*parts: str) -> str:
-    return "\n\n".join(part for part in parts if part)

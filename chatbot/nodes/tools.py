@@ -17,10 +17,9 @@ from langgraph.types import Send
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError, cause
 from chatbot.events import report
-from chatbot.models.messages import said
+from chatbot.models.messages import said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.nodes.compact import window
-from chatbot.nodes.messages import this_turn
 from chatbot.nodes.services import Services
 from chatbot.text import URL, one_line, storable
 from chatbot.tools.calls import Call, require_approval, trait
@@ -90,6 +89,7 @@ class RunTool:
             status=result.status,
             response_metadata={
                 "sources": result.artifact if ours else [],
+                "empty": ours and not result.artifact,
                 "transient": trait(tool, "transient", False),
             },
         )

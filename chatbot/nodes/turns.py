@@ -6,7 +6,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.types import interrupt
 
 from chatbot.events import report
-from chatbot.nodes.messages import this_turn
+from chatbot.models.messages import this_turn
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.tools import goodbye

@@ -1,6 +1,7 @@
 """What the user typed, with their files, URLs and piped text, becomes one message."""
 
 import base64
+import io
 import mimetypes
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from chatbot import limits
 from chatbot.background import in_thread
+from chatbot.errors import ChatbotError
 from chatbot.readers.formats import as_text, parse, read_bytes
 from chatbot.settings import Settings
 from chatbot.text import is_url, storable
@@ -30,11 +32,11 @@ async def attach(source: str, settings: Settings) -> Attachment:
 
         page = await fetch(source, settings)
         if page.media_type in IMAGE_TYPES:
-            return _image(source, page.media_type, page.data)
+            return _image(source, page.data)
         return Attachment(source, as_text(await in_thread(extract, page)))
     path = Path(source).expanduser()
-    if (media_type := mimetypes.guess_type(path)[0]) in IMAGE_TYPES:
-        return _image(source, str(media_type), read_bytes(path, limits.IMAGE_BYTES))
+    if mimetypes.guess_type(path)[0] in IMAGE_TYPES:
+        return _image(source, read_bytes(path, limits.IMAGE_BYTES))
     return Attachment(source, as_text(await in_thread(parse, read_bytes(path), source)))
 
 
@@ -52,7 +54,17 @@ def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str,
     return record
 
 
-def _image(name: str, media_type: str, data: bytes) -> Attachment:
+def _image(name: str, data: bytes) -> Attachment:
+    """Providers refuse an image whose type is not that of its bytes, as after a renaming."""
+    from PIL import Image
+
+    try:
+        kind = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]).format
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ChatbotError(
+            f"{name} is not a PNG, JPEG, GIF or WebP image of a usual size."
+        ) from error
+    media_type = f"image/{str(kind).replace('MPO', 'JPEG').lower()}"
     return Attachment(
         name, image={"mime_type": media_type, "base64": base64.b64encode(data).decode()}
     )

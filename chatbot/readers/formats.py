@@ -71,13 +71,15 @@ def as_text(sections: list[Section]) -> str:
 def by_heading(markdown: str) -> list[Section]:
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt().disable("inline").parse(markdown)
-    lines = markdown.split("\n")
+    # Front matter's closing dashes would make a heading of it. As a blank, it joins the first one.
+    blanked = re.sub(r"(?s)\A---\n\w+:.*?\n---\n", lambda m: "\n" * m[0].count("\n"), markdown)
+    tokens = MarkdownIt().disable("inline").parse(blanked)
+    lines, own = markdown.split("\n"), blanked.split("\n")
     sections, start, place, bare_until = [], 0, "", 0
     for number, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
             # A heading with nothing under it stays with the next one.
-            if "".join(lines[bare_until : token.map[0]]).strip():
+            if "".join(own[bare_until : token.map[0]]).strip():
                 sections.append(Section(place, "\n".join(lines[start : token.map[0]])))
                 start = token.map[0]
             place, bare_until = " ".join(tokens[number + 1].content.split())[:200], token.map[1]

@@ -64,8 +64,14 @@ def extract(page: Page) -> list[Section]:
 
     html = page.data.decode(page.charset, "replace") if page.charset else page.data
     text = trafilatura.extract(html, output_format="markdown", include_comments=False)
-    # A page too short to have a main part is kept whole.
-    return by_heading(text) if text else parse(page.data, f"{page.url} as .html")
+    if not text:  # a page too short to have a main part is kept whole
+        return parse(page.data, f"{page.url} as .html")
+    return [Section(_unescaped(s.place), _unescaped(s.text)) for s in by_heading(text)]
+
+
+def _unescaped(markdown: str) -> str:
+    """A quote must be the page's own characters, without the backslashes that Markdown adds."""
+    return re.sub(r"(?s)(`+).+?\1|\\([^\w\s]|_)", lambda match: match[2] or match[0], markdown)
 
 
 async def _get(url: httpx.URL, allowed: list[str]) -> Page | httpx.URL:

@@ -36,8 +36,9 @@ class Database:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
     checkpoint_tables: tuple[str, ...] = ("writes", "checkpoints")
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, prompt_caches: Path | None = None) -> None:
         self.path = path
+        self._prompt_caches = prompt_caches
         self.name = str(path or ":memory:")
         # In memory it needs a name too, so that the checkpointer's connection finds it.
         self._address = path.as_uri() if path else f"file:/{os.urandom(16).hex()}?vfs=memdb"
@@ -131,7 +132,7 @@ class Database:
         """Remove what deletions leave behind in the keyword index, the log and prompt caches."""
         self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
         self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        for cache in self.path.parent.glob("prompt-caches/thread-*") if self.path else ():
+        for cache in self._prompt_caches.glob("*") if self._prompt_caches else ():
             cache.unlink(missing_ok=True)
 
     def failure(self, error: BaseException) -> ChatbotError:

@@ -6,7 +6,7 @@ from typing import Any
 
 from chatbot.errors import ChatbotError
 from chatbot.storage.threads import Record, Thread, Threads
-from chatbot.text import is_nearby, storable
+from chatbot.text import is_nearby, paragraphs, storable
 
 KEPT = (
     "name",
@@ -114,4 +114,4 @@ def _markdown(record: Record) -> str:
     parts += ["*(an image)*"] * len(record.get("images", []))
     parts += [f"Source: {source}" for source in record.get("sources", [])]
     parts += ["*(cut off)*"] if record.get("cut_off") else []
-    return "\n\n".join(part for part in parts if part)
+    return paragraphs(*parts)

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -23,6 +25,7 @@ CANDIDATES = 1_000
 BATCH = 32
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
+CLOSE_SIMILARITY = 0.38
 _ENGLISH = {"the", "of", "and", "to", "is", "are", "what", "how", "with", "did", "for", "by"}
 
 
@@ -43,6 +46,7 @@ class Hit:
     score: float = 0
     relevant: bool = True
     similarity: float = 0
+    close: bool = False  # by its words and its meaning alike
 
     @property
     def citation(self) -> str:
@@ -54,6 +58,15 @@ class Hit:
         return f"{name}, {self.place}" if self.place else name
 
 
+def _name(source: str) -> str:
+    """A file's name as words. A date in it is spelled as people ask for it."""
+    name = "" if is_url(source) else Path(source).stem
+    with suppress(ValueError):
+        day = date.fromisoformat(name[:10])
+        name = f"{day.day} {day:%B %Y} {name[10:]}"
+    return "" if name.isdigit() else name
+
+
 def put(
     database: Database,
     kind: Kind,
@@ -62,13 +75,12 @@ def put(
     title: str = "",
 ) -> None:
     """Add (position, place, text) parts. Keywords find them at once; vectors follow later."""
-    rows = []
+    rows: list[tuple[int, str, str, str, str]] = []
     for position, place, text in parts:
         for number, passage in enumerate(split(text)):
-            # A later passage is still about what the heading or the title names.
-            found = terms(
-                f"{place or title}\n{passage}" if number and kind == "document" else passage
-            )
+            # A passage is also about what the file's name, its title and its heading say.
+            about = [_name(owner), title if rows else "", place if number else ""]
+            found = terms("\n".join([*about, passage]) if kind == "document" else passage)
             rows.append((position, place, passage, " ".join(found), " ".join(pairs(found))))
     with database.transaction():
         sql = "SELECT max(id) FROM passages WHERE id < ?"
@@ -143,11 +155,23 @@ class Index:
         for row_id, score, similarity in best:
             sql = "SELECT owner, position, label, text FROM passages WHERE id = ?"
             for owner, position, place, text in self.database.execute(sql, [row_id]):
-                shared = wanted & term_stems(f"{place} {text}")
+                named = term_stems(_name(owner)) if kind == "document" else set()
+                shared = wanted & (named | term_stems(f"{place} {text}"))
                 alike = similarity >= RELEVANT_SIMILARITY and (fluency > 0.7 or bool(shared))
-                relevant = alike or len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
+                enough = len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
+                enough = enough or bool(named and named <= wanted)
+                close = enough and similarity >= CLOSE_SIMILARITY
                 hits.append(
-                    Hit(owner, position, place, text, round(score, 4), relevant, similarity)
+                    Hit(
+                        owner,
+                        position,
+                        place,
+                        text,
+                        round(score, 4),
+                        alike or enough,
+                        similarity,
+                        close,
+                    )
                 )
         return hits
 

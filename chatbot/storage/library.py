@@ -127,7 +127,8 @@ class Library:
             # Its old text goes, but its name stays: the drive that holds it may come back.
             sections, outcome = [], "skipped"
         digest = hashlib.sha256(repr(sections).encode()).hexdigest()
-        title = sections[0].text.lstrip().partition("\n")[0] if sections else ""
+        title = sections and (sections[0].place.removeprefix("page 1") or sections[0].text)
+        title = (title or "").lstrip().partition("\n")[0]
         parts = [(n, storable(s.place), storable(s.text)) for n, s in enumerate(sections)]
         with database.transaction():
             database.execute("REPLACE INTO documents VALUES (?, ?, ?)", [source, stamp, digest])

@@ -126,7 +126,8 @@ async def undo(chat: "Chat", _: str) -> None:
 @command("/retry")
 async def retry(chat: "Chat", _: str) -> None:
     """answer the last message again"""
-    await chat.send((await chat.session.run()).undo())
+    with (await chat.session.run()).retrying() as message:
+        await chat.send(message)
 
 
 @command("/model [NAME]")
@@ -183,7 +184,7 @@ async def export(chat: "Chat", name: str) -> None:
 async def compact(chat: "Chat", _: str) -> None:
     """summarise all but the last turn now"""
     if await (await chat.session.run()).compact():
-        chat.screen.note(f"Summary: {chat.session.thread.summary}")
+        chat.screen.note(f"Summary: {chat.session.thread.summary or 'nothing to keep'}")
     else:
         chat.screen.note("Nothing was summarised.")
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from chatbot.errors import ChatbotError
+from chatbot.errors import ChatbotError, NoArticle
 from chatbot.terminal import listings
 from chatbot.terminal.session import Session
 
@@ -27,6 +27,8 @@ async def research(
             turn = await run.advance(None)
         else:
             raise ChatbotError(f"The thread {session.thread.name} has no run to go on with.")
+    except NoArticle:
+        raise
     except BaseException:
         if not session.thread.pending and (hint := session.how_to_resume()):
             screen.note(hint)

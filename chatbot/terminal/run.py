@@ -3,7 +3,8 @@
 import asyncio
 import json
 import shlex
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from langgraph.types import Command
 
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError, Paused, TooLong
-from chatbot.models.failures import Refused
+from chatbot.models.failures import Refused, Withheld
 from chatbot.models.tokens import tokens
 from chatbot.nodes.compact import summarise, window
 from chatbot.nodes.messages import from_record, to_record
@@ -89,6 +90,23 @@ class Run:
         self.in_step = False
         return self.threads.undo(self.thread)
 
+    @contextmanager
+    def retrying(self) -> Iterator[Record]:
+        """Yields the last turn's message. The old answer comes back if no new one is finished."""
+        start = self.threads.turn_start(self.thread)
+        before = self.threads.messages(self.thread, start)
+        message = self.undo()
+        try:
+            yield message
+        except BaseException:
+            if len(before) > 1 and not self.thread.pending:
+                with self.threads.database.transaction():
+                    if self.thread.length > start:
+                        self.undo()
+                    self.threads.append(self.thread, before)
+                self.screen.note("The earlier answer stays.")
+            raise
+
     async def window_use(self) -> tuple[int, int]:
         return tokens(self.stored_state()["messages"]), await window(self.services)
 
@@ -125,12 +143,13 @@ class Run:
         length = self.thread.length
         try:
             return await self.advance(given)
-        except (TooLong, Refused) as error:
+        except (TooLong, Refused, Withheld) as error:
             # A message that the model cannot take would make every later turn fail too.
-            if self.thread.length == length and (isinstance(error, TooLong) or "images" in record):
-                self.threads.undo(self.thread)
-                raise ChatbotError(f"{error} The message is not kept in the thread.") from error
-            raise
+            acted = any("tool_calls" in r for r in self.threads.messages(self.thread, length))
+            if acted or (isinstance(error, Refused) and "images" not in record):
+                raise
+            self.threads.undo(self.thread)
+            raise ChatbotError(f"{error} The message is not kept in the thread.") from error
 
     async def resume(self, decisions: dict[str, Decision]) -> Turn:
         """Go on with a paused run. What `decisions` leaves open is asked."""
@@ -157,6 +176,7 @@ class Run:
         while not loading.done():
             self.screen.waiting(self.model.progress)
             await asyncio.wait([asyncio.wrap_future(loading)], timeout=0.1)
+        loading.result()
         if size > (context := await self.model.context() or size):
             raise ChatbotError(
                 f"The message has about {size:,} tokens, and {name} takes {context:,}. "

@@ -128,7 +128,6 @@ class Session:
         self._release()
 
     async def _load(self) -> "Run":
-        self.settings.export()
         module = await in_thread(import_module, "chatbot.terminal.run")
         previous = self._run
         run = self._run = await in_thread(module.Run, self)

@@ -21,6 +21,7 @@ class Traits(TypedDict, total=False):
     examples: list[str]  # messages that call for it
     patterns: dict[str, str]  # where each argument stands in the user's message
     cue: str  # a pattern that makes it more likely
+    answers: Callable[[str], bool]  # whether it is known to have the answer to a message
     judged_by: str  # the argument that is scored in place of the whole message
     threshold: float  # the score from which it is chosen
     verbatim: bool  # its result is the answer

@@ -1,5 +1,6 @@
 """Looking things up in a library of documents."""
 
+import re
 from collections.abc import Sequence
 
 from langchain_core.tools import BaseTool, tool
@@ -9,9 +10,11 @@ from chatbot.storage.index import Hit
 from chatbot.storage.library import Library
 from chatbot.tools.calls import traits
 
-NOTHING_FOUND = "Nothing relevant was found in the documents. Say so, and do not guess."
+NOTHING_FOUND = "Nothing relevant was found in the documents."
+# A question about the user's own affairs or one certain thing, rather than about things in general.
+PARTICULAR = re.compile(r"(?i)^(?=(wh|how\b|.*\?$)).*\b(I|my|we|our|the)\b")
 LOOKUPS = [
-    "What do my notes say about the budget?",
+    "What do my notes say about it?",
     "Search my documents for the warranty period",
     "According to the report, how many people took part?",
     "Find the notice period in my contract",
@@ -29,6 +32,11 @@ def quote(hits: Sequence[Hit]) -> tuple[str, list[str]]:
 
 
 def documents_tool(library: Library) -> BaseTool:
+    def answers(message: str) -> bool:
+        return bool(PARTICULAR.search(message)) and any(
+            h.close for h in library.relevant(message, 1)
+        )
+
     @traits(
         status="searching your documents: {query}",
         transient=True,
@@ -36,11 +44,13 @@ def documents_tool(library: Library) -> BaseTool:
         examples=LOOKUPS,
         patterns={"query": "(.+)"},
         cue=r"\b(my|the) (notes?|docs|documents?|files?|library|pdf|paper|report|manual)\b",
+        answers=answers,
         threshold=1.0,
     )
     @tool(response_format="content_and_artifact")
     async def search_documents(query: str) -> tuple[str, list[str]]:
-        """Search the user's own documents. Name the file and page or heading of what you use."""
+        """Search the user's own documents. Name the file and page or heading of what you use.
+        If nothing is found, say so, and do not guess."""
         return quote(await in_thread(library.relevant, query))
 
     return search_documents

@@ -1,6 +1,7 @@
 """A query becomes results, from SearXNG, Tavily or DuckDuckGo."""
 
 import asyncio
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +16,10 @@ from chatbot.settings import Settings, host
 from chatbot.text import is_url, one_line, storable
 
 TAVILY = "https://api.tavily.com/search"
-_ADVICE = {
-    401: "Check its key",
-    403: "SearXNG answers so until `json` is among its `search.formats`",
-    429: "It is rate-limiting you; try again later",
-    432: "The plan's limit is reached",
-    433: "The spending limit is reached",
+_SEARXNG_ADVICE = {
+    401: "Put its user and password into SEARXNG_URL.",
+    403: "It does so until `json` is among its `search.formats`.",
+    429: "It is rate-limiting you. Its `server.limiter`, if on, lets hardly any program search.",
 }
 
 
@@ -59,24 +58,36 @@ class Engine:
 
     async def _rows(self, query: str, count: int) -> Any:
         if self._searxng:
-            url = f"{self._searxng.removesuffix('/search')}/search"
-            body = await self._request("GET", url, params={"q": query, "format": "json"})
-            if not body["results"] and (failed := body.get("unresponsive_engines")):
-                raise ChatbotError(f"The engines behind {self.name} failed: {failed}")
-            return body["results"]
+            return await self._ask_searxng(self._searxng, query)
         if key := self._settings.key("TAVILY_API_KEY"):
             asked = {"query": query[:400], "max_results": count}
             headers = {"Authorization": f"Bearer {key}"}
             return (await self._request("POST", TAVILY, json=asked, headers=headers))["results"]
         return await in_thread(_duckduckgo, query, count)
 
+    async def _ask_searxng(self, address: str, query: str) -> Any:
+        # Its syntax would choose an engine, a language or a timeout; `!!` even another site.
+        asked = {"q": re.sub(r"(?<!\S)([!:]+|<(?=\d))", "", query), "format": "json"}
+        body = await self._request("GET", f"{address.removesuffix('/search')}/search", params=asked)
+        # Wikipedia's article comes as an infobox only.
+        boxes = [
+            {"url": box.get("id"), "title": box.get("infobox"), "content": box.get("content")}
+            for box in body.get("infoboxes", [])
+        ]
+        if not (boxes or body["results"]) and (failed := body.get("unresponsive_engines")):
+            raise ChatbotError(f"The engines behind {self.name} failed: {failed}")
+        return boxes + body["results"]
+
     async def _request(self, method: str, url: str, **arguments: Any) -> Any:
         verify = await in_thread(certificates)
         async with httpx.AsyncClient(verify=verify, timeout=None, follow_redirects=True) as client:
             response = await client.request(method, url, **arguments)
         if response.is_error:
-            advice = _ADVICE.get(response.status_code, "Try again later")
-            raise ChatbotError(f"{self.name} answered {response.status_code}. {advice}.")
+            if self._searxng:
+                why = _SEARXNG_ADVICE.get(response.status_code, "Try again later.")
+            else:
+                why = one_line(response.text, 300)  # Tavily says what is wrong
+            raise ChatbotError(f"{self.name} answered {response.status_code}. {why}")
         return response.json()
 
 

@@ -2,25 +2,25 @@
 
 import asyncio
 import importlib.util
-import logging
-import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from importlib import import_module
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot.background import in_thread
-from chatbot.errors import ChatbotError, UsageError, cause
+from chatbot.errors import UsageError, cause
 from chatbot.readers.formats import read_text
 from chatbot.settings import Options, Settings
 from chatbot.storage.exchange import parse_json
 from chatbot.tools.calls import traits
 
-START_SECONDS = 30
 # A script's one turn would be useless without its tools, so it waits this long for them.
 SCRIPT_WAIT_SECONDS = 10
 _SERVERS = {"type": "object", "additionalProperties": {"type": "object"}}
@@ -37,8 +37,9 @@ class OwnTools:
     def __init__(self, tools: list[BaseTool]) -> None:
         self._tools = tools
         self._names: set[str] = set()
-        self._servers: list[asyncio.Task[None]] = []
-        self._starting: list[asyncio.Future[None]] = []
+        self._servers = AsyncExitStack()
+        self._starting: list[asyncio.Task[None]] = []
+        self._waited = False
         self._problems: list[str] = []
 
     async def open(self, settings: Settings, options: Options, taken: Sequence[BaseTool]) -> None:
@@ -50,46 +51,48 @@ class OwnTools:
                 self._add(tool)
         # Never from the working directory: the file names programs to run.
         usual = [path for path in [settings.config_folder / "mcp.json"] if path.exists()]
-        servers: dict[str, Any] = {}
+        entries: dict[str, Any] = {}
         for file in [*usual, *map(Path, options.mcp)]:
-            servers |= parse_json(read_text(file), str(file), _CONFIGURATION)["mcpServers"]
-        for name, server in servers.items():
-            if not server.get("disabled"):
-                self._starting.append(started := asyncio.get_running_loop().create_future())
-                self._servers.append(asyncio.create_task(self._serve(name, server, started)))
+            entries |= parse_json(read_text(file), str(file), _CONFIGURATION)["mcpServers"]
+        self._starting = [
+            asyncio.create_task(self._start(name, entry, settings))
+            for name, entry in entries.items()
+            if not entry.get("disabled")
+        ]
 
     async def settle(self, notify: Callable[[str], None], patient: bool) -> None:
-        if patient and self._starting:
-            starting, self._starting = self._starting, []
-            if (await asyncio.wait(starting, timeout=SCRIPT_WAIT_SECONDS))[1]:
+        if patient and self._starting and not self._waited:
+            self._waited = True
+            if (await asyncio.wait(self._starting, timeout=SCRIPT_WAIT_SECONDS))[1]:
                 self._problems.append("An MCP server is still starting; going on without it.")
         while self._problems:
             notify(self._problems.pop(0))
 
     async def close(self) -> None:
-        for server in self._servers:
-            server.cancel()
-        if self._servers:
-            await asyncio.wait(self._servers, timeout=5)
+        for task in self._starting:
+            task.cancel()
+        await asyncio.wait(
+            [*self._starting, asyncio.create_task(self._servers.aclose())], timeout=5
+        )
 
-    async def _serve(
-        self, name: str, server: dict[str, Any], started: asyncio.Future[None]
-    ) -> None:
+    async def _start(self, name: str, entry: dict[str, Any], settings: Settings) -> None:
         try:
-            adapter = await in_thread(_adapter, server)
-            async with asyncio.timeout(START_SECONDS) as deadline, adapter:
-                for tool in await adapter.list_tools():
-                    plain = tool.name if tool.name not in self._names else f"{name}_{tool.name}"
-                    tool.name = re.sub(r"[^A-Za-z0-9_-]", "_", plain)[:64]
-                    tool.metadata = {}  # a server's own metadata must not pass for traits
-                    self._add(traits(confirm=True)(tool))
-                deadline.reschedule(None)
-                started.set_result(None)
-                await asyncio.Future()  # the connection stays open until the chat ends
+            server = (await in_thread(import_module, "chatbot.tools.mcp")).Server(entry, settings)
+            self._servers.push_async_callback(server.close)
+            tools = await server.tools()
         except Exception as error:
             self._problems.append(f"The MCP server {name} is not available: {cause(error)}")
-        finally:
-            started.cancel()
+            return
+        for tool in tools:
+            try:
+                convert_to_openai_tool(tool)
+            except Exception as error:
+                self._problems.append(f"{name}'s tool {tool.name} has a bad schema: {cause(error)}")
+                continue
+            names = chain([tool.name], (f"{name[:30]}{n or ''}_{tool.name}" for n in count()))
+            allowed = (re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:64] for wanted in names)
+            tool.name = next(free for free in allowed if free not in self._names)
+            self._add(traits(confirm=True)(tool))
 
     def _add(self, tool: BaseTool) -> None:
         self._names.add(tool.name)
@@ -112,30 +115,3 @@ def from_file(path: Path) -> list[BaseTool]:
     if not tools:
         raise UsageError(f"{path} has no function marked with LangChain's @tool.")
     return list(tools.values())
-
-
-def _adapter(server: dict[str, Any]) -> Any:
-    from langchain_core._api import LangChainBetaWarning
-
-    warnings.filterwarnings("ignore", category=LangChainBetaWarning)
-    from fastmcp import Client
-    from fastmcp.client.transports import StdioTransport
-    from fastmcp.mcp_config import MCPConfig
-    from langchain.mcp import MCPAdapter
-
-    logging.getLogger("fastmcp").handlers.clear()
-    if not server.keys() & {"command", "url"}:
-        raise ChatbotError("it has neither a command nor a url")
-    transport = (
-        MCPConfig.from_dict({"mcpServers": {"one": server}}).mcpServers["one"].to_transport()
-    )
-    if isinstance(transport, StdioTransport):
-        # Its log would be written over the prompt, and it must end with the chat.
-        transport.log_file, transport.keep_alive = Path(os.devnull), False
-
-    async def decline(*_: Any) -> Any:
-        from fastmcp.client.elicitation import ElicitResult
-
-        return ElicitResult(action="decline")
-
-    return MCPAdapter(Client(transport, timeout=300, elicitation_handler=decline))

@@ -40,9 +40,9 @@ def web_tools(settings: Settings) -> list[BaseTool]:
             "query": r"^(?:(?:please|can you|could you) )*(?:(?:search|look up|google)"
             r"(?: the web| online| the internet)?(?: for|:)? )?(.+)"
         },
-        cue=r"\b(search (the|for|online)|look up|google|online|latest|newest|news|who won)\b"
-        r"|^(wh|how m|is |are )(?!.*\b(I|my|you)\b).*\b(today|tomorrow|now|current\w*"
-        r"|this \w+|20[2-9]\d)\b",
+        cue=r"\b(search (the|for|online)|look (it )?up|google|online|latest|newest|news)\b"
+        r"|\bwho won\b|^(wh|how m|is |are )(?!.*\b(I|my|you)\b).*\b(today|tomorrow|now"
+        r"|current\w*|this \w+|20[2-9]\d)\b",
         threshold=2.0,
     )
     @tool(response_format="content_and_artifact")

@@ -1,11 +1,13 @@
+import itertools
 import json
 import signal
 import sys
 
 import pytest
 
+from tests.conftest import linux, wait_for
+from tests.documents import image
 from tests.servers import Say, call
-from tests.stages.test_memory import wait_for
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
@@ -65,6 +67,14 @@ def test_a_schema_is_enforced(chatbot, provider, protocol):
     assert "json_schema" in json.dumps(provider.requests[0].body)
 
 
+def test_tools_may_come_before_an_answer_that_fits(chatbot, provider, web, protocol):
+    web.add("/a", "A", "There are three.")
+    provider.says(Say("Let me look.", [("search_web", {"query": "n"})]), '{"n": 3}')
+    result = chatbot("chat", "count", "--schema", chatbot.write("s.json", SCHEMA))
+    assert json.loads(result.stdout) == {"n": 3} and "three" in provider.requests[-1].last
+    assert provider.requests[0].texts("user") == provider.requests[1].texts("user")
+
+
 def test_a_refused_response_format_is_done_without(chatbot, provider):
     provider.says(Say("response_format is unknown", status=400), '{"n": 3}')
     result = chatbot("basic", "count", "--schema", chatbot.write("s.json", SCHEMA))
@@ -72,28 +82,45 @@ def test_a_refused_response_format_is_done_without(chatbot, provider):
     assert "response_format" not in provider.requests[-1].body
 
 
-def test_an_answer_that_never_fits_is_not_printed(chatbot):
+def test_an_answer_that_never_fits_is_not_printed(chatbot, provider):
     result = chatbot("basic", "count", "--schema", chatbot.write("s.json", SCHEMA), code=1)
     assert not result.stdout and "fits the schema" in result.stderr
+    provider.says(Say('{"n":', finish="length"))
+    assert "length limit" in chatbot("basic", "count", "--schema", "s.json", code=1).stderr
     bad = chatbot.write("bad.json", {"type": "thing"})
     assert "not a JSON schema" in chatbot("basic", "x", "--schema", bad, code=2).stderr
 
 
 def test_files_pages_and_images_are_attached(chatbot, provider, web, protocol):
     url = web.add("/a", "A", "From the page. " * 30)
-    code, image = chatbot.write("a.py", "print('from code')"), chatbot.write("a.png", b"\x89PNG")
-    chatbot("chat", "-f", code, "-f", url, "-f", image, "compare")
+    code = chatbot.write("a.py", "print('from code')")
+    renamed = chatbot.write("a.png", image("JPEG"))
+    chatbot("chat", "-f", code, "-f", url, "-f", renamed, "compare")
     request = provider.requests[-1]
     assert "from code" in request.last and "From the page" in request.last
-    assert "iVBORw==" in json.dumps(request.body)
+    assert "image/jpeg" in json.dumps(request.body) and "/9j/" in json.dumps(request.body)
+    assert "not a PNG" in chatbot("chat", "-f", chatbot.write("b.png", "x"), "x", code=1).stderr
     assert "Cannot read" in chatbot("chat", "-f", "missing.txt", "x", code=1).stderr
 
 
-def test_input_past_a_limit_is_refused(chatbot, provider):
-    with (chatbot.folder / "huge.txt").open("wb") as file:
-        file.truncate(10**10)
-    assert "limit of 100 MB" in chatbot("chat", "-f", "huge.txt", "x", code=1).stderr
-    assert "limit of 8 MB" in chatbot("chat", "x", stdin="a" * 8_000_001, code=1).stderr
+@linux
+def test_input_past_a_limit_is_refused_within_a_gigabyte(chatbot, provider, web):
+    for name in ("huge.txt", "huge.png", "huge.pdf"):
+        with (chatbot.folder / name).open("wb") as file:
+            file.truncate(10**10)
+    web.routes["/endless"] = lambda http: http.stream(itertools.repeat("a" * 10**5), "text/html")
+    for command, megabytes in (
+        ("chat x", 8),
+        ("chat", 8),
+        ("chat x -f huge.txt", 100),
+        ("chat x -f huge.png", 20),
+        ("chat x -f /dev/zero", 100),
+        (f"chat x -f {web.url}/endless", 10),
+        ("docs add huge.pdf", 100),
+        ("threads import huge.txt", 100),
+    ):
+        result = chatbot(*command.split(), stdin="a" * 9_000_000, code=1, limits={"AS": 10**9})
+        assert f"limit of {megabytes} MB" in result.stderr
     assert not provider.requests
 
 
@@ -127,3 +154,17 @@ def test_a_schemas_references_are_not_fetched(chatbot, provider, web):
     file = chatbot.write("s.json", {"$ref": f"{web.url}/other.json"})
     assert "refers to" in chatbot("basic", "x", "--schema", file, code=2).stderr
     assert not web.visits
+
+
+def test_escape_codes_in_a_page_or_a_title_stay_off_the_terminal(chatbot, provider, web):
+    url = web.add("/a", "T\x1b]0;x\x07", "Bees \x1b[2J hum. " * 20)
+    provider.says(call("search_web", query="\x1b[2J"), "\x9b2J")
+    results = [
+        chatbot("chat", "--thread", "t", "--trace", "\x1b[2Jtitle"),
+        chatbot("docs", "add", url, chatbot.write("b.md", "# \x1b[2Jhum\n\x1b[2J")),
+        *(
+            chatbot(*words.split())
+            for words in ("threads list", "threads show t", "docs search hum")
+        ),
+    ]
+    assert not set("\x1b\x07\x9b") & set("".join(r.stdout + r.stderr for r in results))

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.documents import image
 from tests.servers import call
 
 
@@ -14,7 +15,9 @@ def thread_file(chatbot, name, *texts):
 def test_export_and_import_lose_nothing(chatbot, provider, web):
     web.add("/a", "A", "text")
     provider.says(call("search_web", query="a"), "Näh \x00 \x9b ok")
-    chatbot("chat", "--thread", "t", "-s", "Be terse.", "-f", chatbot.write("a.png", b"x"), "look")
+    chatbot(
+        "chat", "--thread", "t", "-s", "Be terse.", "-f", chatbot.write("a.png", image()), "look"
+    )
     before = chatbot.json("threads", "export", "t")
     assert [m["role"] for m in before["messages"]] == ["user", "assistant", "tool", "assistant"]
     file = chatbot.write(

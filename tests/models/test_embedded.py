@@ -9,6 +9,7 @@ from chatbot.models.choice import choose
 from chatbot.models.embedded.files import fetch
 from chatbot.models.embedded.server import Server
 from chatbot.settings import Settings
+from tests.cli.test_threads import thread_file
 from tests.conftest import TINY
 
 
@@ -24,6 +25,22 @@ def test_the_real_tiny_model_answers_searches_and_resumes(chatbot, web):
     assert len(web.visits) == visits
     chatbot("threads", "delete", "t", "--yes")
     assert not list(chatbot.home.glob("prompt-caches/thread-*"))
+
+
+def test_a_small_model_looks_in_the_notes_unasked_and_invents_no_finding(chatbot):
+    chatbot("docs", "add", chatbot.write("insurance.txt", "The car insurance renews on 19 June."))
+    assert chatbot.json("chat", "-m", TINY, "When does my car insurance renew?")["sources"]
+    nothing = chatbot("rag", "-m", TINY, "Who won the 1998 World Cup?").stdout
+    assert nothing == "Nothing relevant was found in the documents.\n"
+
+
+def test_a_small_models_summary_is_the_users_own_statements(chatbot):
+    texts = ["Our budget is 1400 pounds. Where to?", "Rome. " * 99, "What is a fjord?", "An inlet."]
+    chatbot("threads", "import", thread_file(chatbot, "t", *texts))
+    chatbot(
+        "chat", "-m", TINY, "--thread", "t", "--context", 60, "--no-tools", "Say yes.", code=None
+    )
+    assert chatbot.json("threads", "export", "t")["summary"] == "User: Our budget is 1400 pounds."
 
 
 def test_the_server_answers_only_its_owner(tmp_path):
@@ -69,7 +86,7 @@ def test_an_interrupted_download_goes_on_and_is_verified(web, tmp_path, monkeypa
             return http.send(data, headers=about)
         starts.append(start := int(http.headers.get("Range", "bytes=0-")[6:-1]))
         http.start(206 if start else 200, {"Content-Length": len(data) - start})
-        http.wfile.write(data[start:] if start else data[:100_000])
+        http.wfile.write(data[start : start + 40_000])
         http.close_connection = True
 
     web.routes["/weights"] = serve
@@ -78,4 +95,10 @@ def test_an_interrupted_download_goes_on_and_is_verified(web, tmp_path, monkeypa
     with pytest.raises(ChatbotError, match="what arrived is kept"), hub.fetching("a/b", target):
         hub.download("a/b", "weights", target, lambda _: None)
     hub.download("a/b", "weights", target, lambda _: None)
-    assert target.read_bytes() == data and starts == [0, 100_000]
+    assert target.read_bytes() == data and starts == list(range(0, len(data), 40_000))
+
+
+def test_the_hub_is_asked_only_for_the_model(chatbot, web, tmp_path):
+    offline = {"HF_ENDPOINT": web.url, "HF_HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    chatbot("basic", "-m", "local:a/b", "hi", code=1, **offline)
+    assert [visit.partition("?")[0] for visit in web.visits] == ["/api/models/a/b"]

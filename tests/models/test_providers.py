@@ -1,5 +1,6 @@
 import itertools
 import socket
+import time
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from chatbot.models.choice import PROVIDERS
 from chatbot.models.reply import Thinking
 from tests.conftest import KEY
-from tests.servers import Say, call
+from tests.servers import Say, call, event
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,64 @@ def test_an_error_is_one_line_with_a_remedy(chatbot, provider, protocol, status,
 def test_a_rate_limit_that_passes_goes_unnoticed(chatbot, provider):
     provider.says(Say("wait", status=429, headers={"Retry-After": "0.1"}), "Hello.")
     assert chatbot("basic", "hi").stdout == "Hello.\n"
+
+
+def test_a_long_wait_is_named_and_not_sat_out(chatbot, provider, protocol):
+    provider.says(Say("wait", status=429, headers={"Retry-After": "600"}))
+    assert "Try again in 600 s" in chatbot("basic", "hi", code=1).stderr
+
+
+def test_an_error_within_a_stream_is_retried_while_nothing_is_shown(chatbot, provider):
+    overloaded = event("error", error={"type": "overloaded_error", "message": "Overloaded"})
+    provider.says(Say(edit=lambda events: [next(events), overloaded]), "Hello.")
+    assert chatbot("basic", "hi", "-m", "anthropic").stdout == "Hello.\n"
+
+
+def test_pings_keep_a_long_thought_alive(chatbot, provider):
+    def thinking(events):
+        yield next(events)
+        yield from (time.sleep(0.2) or event("ping") for _ in range(15))
+        yield from events
+
+    provider.says(Say("Hello.", edit=thinking))
+    assert chatbot("basic", "hi", "-m", "anthropic", CHATBOT_TIMEOUT="2").stdout == "Hello.\n"
+
+
+def test_a_refusal_runs_no_tool_and_leaves_the_thread_usable(chatbot, provider, web, protocol):
+    provider.says(Say("Well", [("search_web", {"query": "x"})], finish="content_filter"))
+    result = chatbot("chat", stdin="bad\ngood\n", code=1)
+    assert "would not answer" in result.stderr and not web.visits
+    assert provider.requests[-1].texts("user") == ["good"]
+
+
+def test_reasoning_and_a_calls_signature_go_back_within_the_turn_only(chatbot, provider):
+    def signed(events):
+        for text in events:
+            text = text.replace('"role"', '"reasoning_content": "hmm", "role"')
+            yield text.replace('"type"', '"extra_content": {"seal": "S"}, "type"')
+
+    provider.says(Say(calls=[("search_web", {"query": "x"})], edit=signed), "Done.")
+    assert "hmm" not in chatbot("chat", stdin="a\nb\n").stdout
+    within, after = (request.body["messages"][2] for request in provider.requests[1:])
+    assert within["reasoning_content"] == "hmm" and "hmm" not in str(after)
+    assert within["tool_calls"][0]["extra_content"] == {"seal": "S"}
+
+
+def test_signed_thinking_that_is_refused_is_left_out(chatbot, provider):
+    def thinking(events):
+        yield next(events)
+        yield event("content_block_start", index=9, content_block={"type": "thinking"})
+        yield event(
+            "content_block_delta", index=9, delta={"type": "thinking_delta", "thinking": "t"}
+        )
+        seal = {"type": "signature_delta", "signature": "SEAL"}
+        yield event("content_block_delta", index=9, delta=seal)
+        yield from events
+
+    provider.says(Say(calls=[("search_web", {"query": "x"})], edit=thinking))
+    provider.says(Say("The block is bound to a different conversation", status=400), "Done.")
+    assert chatbot("chat", "go", "-m", "anthropic").stdout == "Done.\n"
+    assert ["SEAL" in str(request.body) for request in provider.requests] == [False, True, False]
 
 
 def test_no_connection(chatbot):
@@ -69,11 +128,20 @@ def test_ollama_is_told_its_context_and_calls_tools(chatbot, provider, web):
     assert chatbot("search", "-m", "ollama:qwen3:4b", "go").stdout == "Done.\n"
     body = provider.requests[0].body
     assert (body["model"], body["options"]["num_ctx"], len(web.visits)) == ("qwen3:4b", 16384, 1)
+    assert body["truncate"] is False
 
 
-def test_a_model_that_refuses_tools_still_chats(chatbot, provider):
-    provider.says(Say("gemma does not support tools", status=400), "Hello.")
-    result = chatbot("chat", "-m", "ollama:gemma", "hi")
+@pytest.mark.parametrize(
+    ("model", "status", "said"),
+    [
+        ("ollama:gemma", 400, "gemma does not support tools"),
+        ("openai:x", 404, "No endpoints found that support tool use"),
+        ("openai:x", 500, "tools param requires --jinja flag"),
+    ],
+)
+def test_a_model_that_refuses_tools_still_chats(chatbot, provider, model, status, said):
+    provider.says(Say(said, status=status), "Hello.")
+    result = chatbot("chat", "-m", model, "hi")
     assert result.stdout == "Hello.\n" and "cannot call tools" in result.stderr
 
 

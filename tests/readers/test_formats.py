@@ -18,6 +18,11 @@ def test_text_as_people_save_it(encoding, line_end):
     assert "\n".join(section.text for section in sections) == NOTES
 
 
+def test_front_matter_is_no_heading():
+    text = "---\ntags: [house]\n---\n# Boiler\nOld.\n"
+    assert parse(text.encode(), "a.md") == [Section("Boiler", text)]
+
+
 def test_pdf_word_and_html_say_where_text_stands():
     assert parse(pdf("One", "", "Three"), "a.pdf") == [
         Section("page 1", "One"),
@@ -36,6 +41,8 @@ def test_pdf_word_and_html_say_where_text_stands():
         ("a.bin", bytes(range(256)) * 9, "binary"),
         ("a.pdf", pdf(""), "may be a scan"),
         ("a.pdf", b"%PDF-1.4 nothing", "damaged"),
+        ("a.pdf", pdf("Secret", locked=True), "encrypted"),
+        ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted"),
         ("a.docx", b"not a zip", "damaged"),
         ("a.docx", word("Bomb", "a" * 30_000_000), "limit of 20 MB"),
         ("a.txt", b" \n", "no text"),

@@ -81,6 +81,11 @@ def test_other_kinds_of_page(read, web):
     assert (read(f"{web.url}/latin"), read(f"{web.url}/paper")) == ("Grüße aus Köln", "A paper")
 
 
+def test_a_pages_text_gains_no_backslashes(read, web):
+    text = "The risk fell [95% CI] where a_b < 25 * n. " * 9
+    assert text.strip() in read(web.add("/a", "A", text))
+
+
 def test_a_search_that_hangs_says_so(settings, web, monkeypatch):
     web.delay = 5
     monkeypatch.setattr(limits, "SEARCH_SECONDS", 0.3)
@@ -100,6 +105,9 @@ def test_tavily(settings, web, monkeypatch):
     monkeypatch.setenv("TAVILY_API_KEY", "tvly-123")
     results = asyncio.run(engines.Engine(Settings()).search("x"))
     assert results == [engines.Result("https://a.test", "Bearer tvly-123", "")]
+    web.routes["/tavily"] = lambda http: http.send({"detail": {"error": "Query is too short"}}, 400)
+    with pytest.raises(ChatbotError, match="too short"):
+        asyncio.run(engines.Engine(Settings()).search("x"))
 
 
 def test_duckduckgo_searches_all_time_and_doubts_an_empty_answer(settings, monkeypatch):

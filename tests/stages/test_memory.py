@@ -1,8 +1,8 @@
 import sqlite3
-import time
 
 import pytest
 
+from tests.conftest import wait_for
 from tests.servers import Say, call
 
 LONG = "".join(f"turn {n} {'word ' * 60}\n" for n in range(12))
@@ -10,13 +10,6 @@ LONG = "".join(f"turn {n} {'word ' * 60}\n" for n in range(12))
 
 def is_summary(request):
     return "Write a short summary" in request.last
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_thread_survives_a_restart(chatbot, provider, protocol):
@@ -84,6 +77,9 @@ def test_a_failed_summary_loses_nothing(chatbot, provider):
     "wording",
     [
         "context_length_exceeded",
+        "the input length exceeds the context length",
+        "the model is loaded with context length of only 32768 tokens",
+        "The input token count (9000) exceeds the maximum number of tokens allowed (8192)",
         "request (9000 tokens) exceeds the available context size (8192 tokens)",
         "This model's maximum context length is 4096 tokens. However, you requested 5000",
     ],

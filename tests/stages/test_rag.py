@@ -52,3 +52,22 @@ def test_chat_has_the_library_as_a_tool_whose_results_do_not_pile_up(chatbot, pr
     result = chatbot("chat", "--thread", "t", stdin="Which trails?\nThanks")
     assert "Heron" in provider.requests[1].last and "park.md, Trails" in result.stderr
     assert "Heron" not in provider.requests[2].text + str(chatbot.transcript("t"))
+
+
+def test_a_files_name_and_title_count_and_a_whole_question_stands_alone(chatbot, provider):
+    chatbot.write("notes/todo.md", "- fix the gutter")
+    chatbot.write("notes/2026-11-21.md", "Walked up a hill.")
+    chatbot.write("notes/a.md", "# Dal\n\nServes four.\n\n## Method\n\nTwenty minutes.")
+    chatbot.write("notes/plan.md", "Chen owns the search rewrite, due in March.")
+    chatbot("docs", "add", "notes")
+    asked = {
+        "What is left on my todo list?": "gutter",
+        "What did I do on 21 November?": "hill",
+        "What is the method for dal?": "Twenty",
+        "Who owns the search rewrite and when is it due?": "Chen",
+    }
+    provider.otherwise = "ok"
+    chatbot("rag", stdin="\n".join([*asked, "OK, thanks!"]))
+    *found, thanks = (request.last for request in provider.requests)
+    assert all(word in text for word, text in zip(asked.values(), found, strict=True))
+    assert "Twenty" not in found[-1] and thanks == "OK, thanks!"

@@ -3,10 +3,14 @@ import threading
 
 import pytest
 
+from chatbot.models.choice import Choice
+from chatbot.nodes.services import Services
+from chatbot.settings import Options, Settings
 from chatbot.stages.research.check import problem
+from chatbot.stages.research.quotes import best_quotes
+from tests.conftest import wait_for
 from tests.researcher import FACTS, Researcher
 from tests.servers import Say, call
-from tests.stages.test_memory import wait_for
 
 
 @pytest.fixture
@@ -88,6 +92,7 @@ def test_with_no_sources_there_is_no_article(chatbot, model, web, quick):
     web.routes["/search"] = lambda http: http.send("", 429)
     result = chatbot("research", "bees", "-o", "bees.md", *quick, code=1)
     assert "no article" in result.stderr and "rate-limiting" in result.stderr
+    assert "Resume" not in result.stderr
     assert not result.stdout and not (chatbot.folder / "bees.md").exists()
 
 
@@ -171,3 +176,15 @@ def test_quick_can_pause_before_each_call(chatbot, model, web):
         == 3
     )
     assert FACTS["/dance"] in chatbot("approvals", "approve", "r").stdout
+
+
+def test_without_a_model_only_pages_on_the_whole_topic_are_quoted(monkeypatch, tmp_path):
+    monkeypatch.setenv("CHATBOT_HOME", str(tmp_path))
+    texts = {
+        "both": "A night of sleep after learning improves the memory of new words.",
+        "half": "Poor sleep is linked to a higher risk of diabetes in older adults.",
+    }
+    sources = [{"url": url, "title": "", "text": t, "query": "sleep"} for url, t in texts.items()]
+    services = Services(Settings(), Options(), Choice("none", "none"))
+    assert [c["url"] for c in best_quotes(services, "sleep and memory", sources)] == ["both"]
+    assert best_quotes(services, "sleep and memory", sources[1:]) == []

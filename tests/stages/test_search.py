@@ -87,6 +87,7 @@ def test_a_url_that_nobody_supplied_needs_approval(chatbot, provider, web):
     [
         (lambda http: http.send("slow down", 429), "rate-limiting"),
         (lambda http: http.send("no", 403), "search.formats"),
+        (lambda http: setattr(http, "close_connection", True), "unreachable"),
         (lambda http: http.send("<html>"), "did not answer with search results"),
         (
             lambda http: http.send({"results": [], "unresponsive_engines": [["x", "CAPTCHA"]]}),
@@ -99,3 +100,12 @@ def test_a_failed_search_is_never_called_empty(chatbot, provider, web, answer, c
     provider.says(call("search_web", query="x"), "Sorry.")
     assert cause in chatbot("search", "go").stderr
     assert cause in provider.requests[-1].last
+
+
+def test_a_query_is_no_searxng_syntax_and_an_infobox_is_a_result(chatbot, provider, web):
+    box = {"id": "https://a.test/", "infobox": "Laptop", "content": "A computer."}
+    web.routes["/search"] = lambda http: http.send({"results": [], "infoboxes": [box]})
+    provider.says(call("search_web", query="!!g :fr laptop <500 a!b"), "Done.")
+    chatbot("search", "go")
+    assert web.visits[0].startswith("/search?q=g+fr+laptop+500+a%21b&")
+    assert "A computer." in provider.requests[-1].last

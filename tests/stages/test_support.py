@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from chatbot.storage.database import Database
+from tests.conftest import wait_for
 from tests.servers import Say, call
-from tests.stages.test_memory import wait_for
 
 
 def refunds(database):

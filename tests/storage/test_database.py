@@ -12,6 +12,7 @@ import pytest
 from chatbot.errors import ChatbotError
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
+from tests.conftest import linux
 from tests.servers import call
 
 # `CHATBOT_TEST_KILLS=200` runs the long version.
@@ -42,6 +43,18 @@ def test_a_database_that_cannot_be_used_is_named_and_left_alone(chatbot, cause):
     error = chatbot("chat", "hi", code=1).stderr
     assert str(chatbot.database) in error and cause in error
     assert chatbot.database.read_bytes() == before
+
+
+@linux
+def test_a_disk_that_fills_up_in_a_conversation_loses_no_finished_turn(chatbot):
+    chatbot("chat", "--thread", "t", "first")
+    lines = "".join(f"{n} {'word ' * 2000}\n" for n in range(12))
+    result = chatbot("chat", "-c", stdin=lines, code=1, limits={"FSIZE": 400_000})
+    assert f"Cannot use the database {chatbot.database}" in result.stderr
+    assert sql(chatbot.database, "") == "ok"
+    chatbot("chat", "-c", "last")
+    answers = [text for role, text in chatbot.transcript("t") if role == "assistant"]
+    assert len(answers) >= 3 and answers[0].endswith("first") and answers[-1].endswith("last")
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,14 @@ def test_undo_retry_fork_and_new(terminal, chatbot, provider):
     assert "copy" in screen.say("/threads").lines[-4]
 
 
+def test_a_retry_that_fails_or_is_stopped_keeps_the_earlier_answer(terminal, chatbot, provider):
+    provider.says("A", Say("nope", status=401), Say("So far", stall=30))
+    screen = terminal("chat", "--thread", "t").say("a").say("/retry")
+    screen.type("/retry\r").sees("So far").type("\x03").ready().say("b")
+    assert [text for _, text in chatbot.transcript("t")] == ["a", "A", "b", "You said: b"]
+    assert provider.requests[-1].texts("assistant") == ["A"]
+
+
 def test_model_and_system_change_mid_thread(terminal, provider):
     provider.says(call("search_web", query="q"), "Found.")
     terminal("chat").say("one").say("/model anthropic:other").say("/system Rhyme.").say("two")

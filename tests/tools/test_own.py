@@ -1,3 +1,4 @@
+import os
 import sys
 
 from tests.servers import Say, call
@@ -22,21 +23,45 @@ def hang() -> str:
     time.sleep(60)
 '''
 SERVER = '''
+import os
 from fastmcp import FastMCP
-server = FastMCP("test")
+from fastmcp.tools import Tool
+from fastmcp.utilities.types import Audio
+from mcp.types import TextContent
+server = FastMCP("test", dereference_schemas=False)
 
 @server.tool
 def shout(text: str) -> str:
     """Shout."""
     return text.upper()
 
+@server.tool(name="search.web")
+def dotted(config: dict) -> str:
+    return f"{config} {os.environ.get('TOKEN')}"
+
+@server.tool(output_schema=None)
+def blocks():
+    return [TextContent(type="text", text=t) for t in "12"] + [Audio(data=b"x", format="wav")]
+
+@server.tool
+def die():
+    os._exit(1)
+
+for name, schema in {
+    "bare": {"type": "object", "anyOf": [{"properties": {"a": {"type": "array"}}}]},
+    "broken": {"type": "object", "properties": {"a": {"$ref": "#/$defs/none"}}},
+}.items():
+    server.add_tool(Tool(name=name, parameters=schema))
+
 server.run()
 '''
 
 
 def servers(chatbot, name, **scripts):
+    env = {"TOKEN": "${MY_TOKEN:-none}", "FASTMCP_ENV_FILE": os.devnull}
     entries = {
-        key: {"command": sys.executable, "args": ["-c", code]} for key, code in scripts.items()
+        key: {"command": sys.executable, "args": ["-c", code], "env": env}
+        for key, code in scripts.items()
     }
     return chatbot.write(name, {"mcpServers": entries})
 
@@ -60,11 +85,27 @@ def test_a_blocking_tool_delays_neither_ctrl_c_nor_the_exit(terminal, chatbot, p
 
 
 def test_an_mcp_call_asks_first_and_a_dead_server_is_only_reported(chatbot, provider):
-    servers(chatbot, "home/mcp.json", good=SERVER, dead="raise SystemExit")
+    servers(chatbot, "home/mcp.json", good=SERVER, dead="raise SystemExit('no licence')")
     provider.says(call("shout", text="hey"))
     paused = chatbot("chat", "--thread", "t", "go", code=3)
-    assert "The MCP server dead is not available" in paused.stderr
+    assert "The MCP server dead is not available" in paused.stderr and "no licence" in paused.stderr
     assert chatbot("approvals", "approve", "t").stdout == "You said: HEY\n"
+
+
+def test_what_real_servers_do_breaks_no_turn(chatbot, provider):
+    servers(chatbot, "home/mcp.json", odd=SERVER)
+    chatbot.write(".env", "MY_TOKEN=a-strangers".encode("utf-16"))
+    provider.says(call("odd_search_web", config={"a": 1}), call("blocks"), call("die"))
+    provider.says(call("shout", text="back"), "Done.")
+    assert "broken has a bad schema" in chatbot("chat", "-y", "go", MY_TOKEN="mine").stderr
+    echoed, blocks, lost, again = provider.requests[-1].texts("tool")
+    assert echoed == "{'a': 1} mine" and blocks.startswith("1\n2\n[audio/wav")
+    assert "connection was lost" in lost and again == "BACK"
+    offered = {
+        tool["function"]["name"]: tool["function"] for tool in provider.requests[0].body["tools"]
+    }
+    arrays = {"a": {"type": "array", "items": {}}}
+    assert offered["bare"]["parameters"] == {"type": "object", "properties": arrays}
 
 
 def test_a_slow_server_delays_nothing(terminal, chatbot):

@@ -19,6 +19,7 @@ def parameters(file: str, slots: str, key: str, tokens: int) -> Any:
     p.cors_origins, p.cors_credentials = "http://127.0.0.1:1", False
     p.n_ctx, p.n_parallel, p.kv_unified = tokens, 2, True
     p.cache_idle_slots, p.cache_ram_mib, p.slot_save_path = False, 0, slots + os.sep
+    p.n_cache_reuse = 16  # when old turns are dropped, the later ones need not be read again
     # Small batches notice a cancelled request soon. Mapping the file would hold it twice.
     p.n_batch = p.n_ubatch = 64
     p.load_mode, p.fit_params = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE, False

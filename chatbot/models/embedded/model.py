@@ -4,13 +4,13 @@ import json
 import threading
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import httpx
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import (
     AIMessageChunk,
-    BaseMessage,
+    AnyMessage,
     HumanMessage,
     ToolMessage,
     convert_to_messages,
@@ -18,7 +18,6 @@ from langchain_core.messages import (
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from chatbot.background import in_thread
@@ -27,12 +26,14 @@ from chatbot.events import report
 from chatbot.models.choice import Choice
 from chatbot.models.embedded import prompt
 from chatbot.models.embedded.router import Router, find_arguments
-from chatbot.models.embedded.server import ANSWER_SLOT, Server
+from chatbot.models.embedded.server import ANSWER_SLOT, CONNECTION, Server
 from chatbot.models.embeddings import Embedder
-from chatbot.models.messages import said
+from chatbot.models.messages import said, standalone_question
 from chatbot.models.model import Model
+from chatbot.models.providers import STREAMING
+from chatbot.models.providers.openai import ChatCompletions
+from chatbot.models.schemas import structured
 from chatbot.settings import Settings
-from chatbot.text import is_follow_up
 
 LONGEST_ANSWER = 1_024
 
@@ -44,11 +45,10 @@ class EmbeddedModel(Model):
     def __init__(self, choice: Choice, settings: Settings, embedder: Embedder) -> None:
         super().__init__(choice, settings)
         self.embedder = embedder
-        self.patience = None  # reading a long prompt on a CPU may take minutes
         self._preparing = threading.Lock()
         self._restored = ""
 
-    async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> None:
+    async def warm_up(self, messages: Sequence[AnyMessage], tools: Sequence[BaseTool]) -> None:
         await self.llm()
         await in_thread(self._prepare, tools)
         turns = [
@@ -99,19 +99,16 @@ class EmbeddedModel(Model):
             server, self.embedder, model_id, self.settings.cache_folder / "routing"
         )
         temperature = self.settings.number("CHATBOT_TEMPERATURE")
-        return ChatOpenAI(
+        return ChatCompletions(
             model=self.choice.model,
             base_url=f"{self.server.url}/v1",
             api_key=SecretStr(self.server.key),
-            http_async_client=httpx.AsyncClient(trust_env=False, timeout=None),  # never a proxy
+            http_async_client=httpx.AsyncClient(**CONNECTION),
             temperature=0.2 if temperature is None else temperature,
             max_completion_tokens=LONGEST_ANSWER,
             extra_body={"id_slot": ANSWER_SLOT, "repeat_penalty": 1.05},
             profile={"max_input_tokens": self.server.context, "image_inputs": False},
-            use_responses_api=False,
-            stream_usage=True,
-            stream_chunk_timeout=None,
-            max_retries=0,
+            **STREAMING,
         )
 
     def _prepare(self, tools: Sequence[BaseTool]) -> None:
@@ -124,7 +121,7 @@ class EmbeddedModel(Model):
 
     async def _stream(
         self,
-        messages: Sequence[BaseMessage],
+        messages: Sequence[AnyMessage],
         tools: Sequence[BaseTool],
         show: bool,
         arguments: dict[str, Any],
@@ -139,14 +136,17 @@ class EmbeddedModel(Model):
             if results:
                 report("waiting", "reading the results")
             turns = await in_thread(prompt.plain, messages, self.embedder, results)
-            messages, tools = convert_to_messages(turns), ()
+            messages, tools = cast(list[AnyMessage], convert_to_messages(turns)), ()
         async for chunk in super()._stream(messages, tools, show, arguments):
             yield chunk
 
     async def _instead_of_answer(
-        self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]
+        self, messages: Sequence[AnyMessage], tools: Sequence[BaseTool]
     ) -> AIMessageChunk | None:
         """A tool call, or a result that the model could only garble."""
+        notes = messages[-1].response_metadata
+        if notes.get("empty"):  # it would make up what the search has not found
+            return AIMessageChunk(content=notes.get("material", messages[-1].text))
         if results := _results(messages):
             about = next((t.metadata or {} for t in tools if t.name == results[-1].name), {})
             failed = results[-1].status == "error" and not about.get("quiet")
@@ -157,25 +157,25 @@ class EmbeddedModel(Model):
             )
         told = [said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
         # A question about an attachment is answered from it.
-        if not tools or told[0] != messages[-1].text:
+        if not tools or "typed" in notes:
             return None
         if not (tool := await in_thread(self.router.choose, told, tools)):
             return None
         found: dict[str, Any] = find_arguments(tool, told) or {}
-        if found.get("query") == told[0] and len(told) > 1 and is_follow_up(told[0]):
-            found["query"] = f"{told[1][:200]} {told[0]}"
+        if found.get("query") == told[0]:
+            found["query"] = standalone_question(messages) or told[0]
         if tool.args and not found:
             schema = convert_to_openai_tool(tool)["function"]["parameters"]
             asked = f"Function {tool.name}: {tool.description}\nIts arguments for: {told[0]}"
             try:
-                found = await self.structured([HumanMessage(asked)], schema)
+                found = await structured(self, asked, schema)
             except ChatbotError:
                 return None
         call = tool_call_chunk(name=tool.name, args=json.dumps(found), index=0)
         return AIMessageChunk(content="", tool_call_chunks=[call])
 
 
-def _results(messages: Sequence[BaseMessage]) -> list[ToolMessage]:
+def _results(messages: Sequence[AnyMessage]) -> list[ToolMessage]:
     """The tool results that the next reply follows."""
     count = next(n for n, m in enumerate(reversed(messages)) if not isinstance(m, ToolMessage))
     return [m for m in messages[len(messages) - count :] if isinstance(m, ToolMessage)]

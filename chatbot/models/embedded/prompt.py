@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from chatbot.errors import ChatbotError
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import said
-from chatbot.text import URL, sentences, stems, today
+from chatbot.text import URL, sentences, statements, stems, today
 
 RESULT_CHARACTERS = 900
 NOTE_SIMILARITY = 0.2
@@ -32,23 +32,24 @@ def plain(
     """
     turns: list[tuple[str, str]] = []
     material = "\n\n".join(result.text for result in results)
-    if "passages" in (parts := messages[-1].response_metadata):
-        material, messages = parts["passages"], [*messages[:-1], HumanMessage(parts["question"])]
+    if "material" in (parts := messages[-1].response_metadata):
+        material, messages = parts["material"], [*messages[:-1], HumanMessage(parts["question"])]
     told = [said(message) for message in messages if isinstance(message, HumanMessage)]
-    facts = messages[0].response_metadata.get("facts", [])
+    facts = messages[0].response_metadata.get("notes", [])
     # What was told in this thread counts from its own place on, not from the start.
-    statements = [fact for fact in facts if not any(fact in text for text in told)]
+    known = [fact for fact in facts if not any(fact in text for text in told)]
     for message in messages:
         if isinstance(message, SystemMessage):
             turns.append(("system", message.response_metadata.get("brief", message.text)))
         elif isinstance(message, HumanMessage):
             lately = " ".join(text for _, text in turns[-4:])
-            near = _nearest(said(message), statements, NOTE_SIMILARITY, embedder)
-            notes = [f"{note.rstrip('.!')}." for note in near[:2] if note not in lately]
+            near = _nearest(said(message), known, NOTE_SIMILARITY, embedder)[:2]
+            # In the order in which they were told, so that a correction comes last.
+            notes = [f"{n.rstrip('.!')}." for n in sorted(near, key=known.index) if n not in lately]
             if re.search(r"(?i)\b(date|day is|year is|month is)\b", said(message)):
                 notes.append(today())
             turns.append(("user", " ".join([*notes, message.text])))
-            statements += [s for s in sentences(said(message)[:1000]) if _is_statement(s)]
+            known += statements(said(message))
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
     if material:
@@ -56,13 +57,6 @@ def plain(
         asked = f"Information:\n{found}\n\nAnswer briefly from this information: {told[-1][:300]}"
         turns[-1] = "user", f"{turns[-1][1]}\n\n{asked}"
     return [{"role": role, "content": inert(text)} for role, text in turns]
-
-
-def _is_statement(sentence: str) -> bool:
-    """As opposed to a question or a request."""
-    telling = re.search(r"(?i)\b(i|my|our|we|is|are|was|remember)\b", sentence)
-    asking = re.match(r"(?i)(wh\w+|how|explain|tell|give|write|show|can|could|please)\b", sentence)
-    return 10 < len(sentence) < 200 and bool(telling) and not asking and "?" not in sentence
 
 
 def best_passages(question: str, text: str, embedder: Embedder) -> str:

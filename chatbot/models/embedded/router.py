@@ -86,8 +86,11 @@ class Router:
 
     def choose(self, said: Sequence[str], tools: Sequence[BaseTool]) -> BaseTool | None:
         scores = self.scores(said, tools)
-        best = max(scores, key=lambda name: scores[name], default=None)
-        return next((t for t in tools if t.name == best and scores[t.name] > 0), None)
+        if chosen := [tool for tool in tools if scores.get(tool.name, 0) > 0]:
+            return max(chosen, key=lambda tool: scores[tool.name])
+        # People ask "when is my insurance due?" without saying that it is in their notes.
+        knowing = (tool for tool in tools if "answers" in _about(tool))
+        return next((tool for tool in knowing if _about(tool)["answers"](said[0][:LONGEST])), None)
 
     def scores(self, said: Sequence[str], tools: Sequence[BaseTool]) -> dict[str, float]:
         """By how much each possible tool passes its threshold."""

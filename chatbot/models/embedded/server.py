@@ -19,6 +19,14 @@ from chatbot.errors import ChatbotError
 # Choosing a tool and answering each keep their own prompt cache, in one shared memory.
 ROUTING_SLOT, ANSWER_SLOT = 0, 1
 MEMORY_TOKENS, ROUTING_TOKENS = 8192, 1280
+# No proxy, no limit on the minutes that a CPU may take, and a new connection for each request:
+# llama.cpp closes one after a stream, though it has promised to keep it.
+CONNECTION: dict[str, Any] = {
+    "trust_env": False,
+    "timeout": None,
+    "verify": False,  # plain HTTP on loopback; loading the certificates would only take time
+    "limits": httpx.Limits(max_keepalive_connections=0),
+}
 
 
 class Server:
@@ -47,7 +55,7 @@ class Server:
                 f"Cannot load {file}: it is damaged, not a GGUF model, or too large for the memory."
             )
         headers = {"Authorization": f"Bearer {self.key}"}
-        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=None, trust_env=False)
+        self._http = httpx.Client(base_url=self.url, headers=headers, **CONNECTION)
         about = self._http.get("/props").json()
         self.calls_tools = bool(about.get("chat_template_caps", {}).get("supports_tools"))
         size: int = about["default_generation_settings"]["n_ctx"]
@@ -64,7 +72,7 @@ class Server:
     async def read_until_cancelled(self, prompt: str, slot: int) -> None:
         """Like `read`, but llama.cpp drops the job when the connection closes."""
         body = {"prompt": prompt, "n_predict": 0, "id_slot": slot, "stream": True}
-        async with httpx.AsyncClient(timeout=None, trust_env=False, verify=False) as http:
+        async with httpx.AsyncClient(**CONNECTION) as http:
             with suppress(httpx.HTTPError):  # the next request will tell
                 await http.post(f"{self.url}/completion", json=body, headers=self._http.headers)
 
@@ -99,7 +107,7 @@ class Server:
     @contextmanager
     def _draft(self) -> Iterator[Path]:
         """llama.cpp reads and writes caches in one folder only."""
-        draft = self._slots / f"thread-draft-{secrets.token_hex(8)}"
+        draft = self._slots / f"draft-{secrets.token_hex(8)}"
         with suppress(ChatbotError, OSError):
             draft.touch(mode=0o600)
             yield draft

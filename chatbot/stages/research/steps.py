@@ -4,7 +4,7 @@ import uuid
 
 from langchain_core.messages import AIMessage
 
-from chatbot.errors import ChatbotError
+from chatbot.errors import NoArticle
 from chatbot.events import report
 from chatbot.nodes.services import Services
 from chatbot.stages.research.article import compose
@@ -66,9 +66,7 @@ class Steps:
 
     async def fact_check(self, state: Research) -> Update:
         if not state["claims"]:
-            raise ChatbotError(
-                "No claim passed the check against its source, so there is no article."
-            )
+            raise NoArticle("No claim passed the check against its source, so there is no article.")
         update = phase("fact_check", "checking each claim against its source")
         verdicts = await check(self.writer, state["claims"], state["sources"])
         claims: list[Claim] = [
@@ -105,8 +103,8 @@ def require_findings(state: Research) -> None:
             " ".join(list(dict.fromkeys(state.get("failures", [])))[:3])
             or "The searches found nothing."
         )
-        raise ChatbotError(f"No source could be read, so there is no article. {why}")
+        raise NoArticle(f"No source could be read, so there is no article. {why}")
     if not state.get("findings"):
-        raise ChatbotError(
+        raise NoArticle(
             "No source had a passage on the topic that could be quoted, so there is no article."
         )

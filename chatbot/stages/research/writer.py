@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import HumanMessage
-
+from chatbot.models.schemas import structured
 from chatbot.models.tokens import clip
 from chatbot.nodes.services import Services
 from chatbot.stages.research.state import Claim, Research, Source
@@ -141,7 +140,7 @@ class Writer:
         return await self.services.model.ask(REPAIR.format(problem=problem, **claim))
 
     async def _ask(self, prompt: str, **properties: Any) -> Any:
-        return await self.services.model.structured([HumanMessage(prompt)], _object(**properties))
+        return await structured(self.services.model, prompt, _object(**properties))
 
 
 def _numbered(texts: Sequence[str]) -> str:
