@@ -126,9 +126,9 @@ class Run:
 
     async def send(self, record: Record) -> Turn:
         """One turn of a conversation."""
-        message = from_record(record)
+        size = tokens([message := from_record(record)])
         with self.screen.busy(self.model.progress):
-            await self._check(record, tokens([message]))
+            await self._check(record, size)
             await self.own_tools.settle(self.screen.note, patient=not self.session.interactive)
         with self.threads.database.transaction():
             self.threads.append(self.thread, [record])
@@ -149,7 +149,9 @@ class Run:
             if acted or (isinstance(error, Refused) and "images" not in record):
                 raise
             self.threads.undo(self.thread)
-            raise ChatbotError(f"{error} The message is not kept in the thread.") from error
+            raise ChatbotError(
+                f"{error} The message, of about {size:,} tokens, is not kept in the thread."
+            ) from error
 
     async def resume(self, decisions: dict[str, Decision]) -> Turn:
         """Go on with a paused run. What `decisions` leaves open is asked."""
