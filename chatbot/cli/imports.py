@@ -18,6 +18,7 @@ from typing import Any
 DEFERRED = re.compile(
     r"(anthropic|openai|langsmith)\.types\b.*|anthropic(\.resources)?|langgraph_sdk"
     r"|langchain_openai(\.chat_models)?|openai\.lib\.streaming\.responses"
+    r"|langchain\.agents(\.middleware)?"
 )
 # Their libraries allow for their absence: httpx's own command line, and a second HTTP client.
 UNUSED = ("httpx._main", "anthropic._vendor.httpx_aiohttp")

@@ -100,10 +100,11 @@ class Reply:
         self.add(AIMessageChunk(content=""), last=True)
         whole = add_ai_message_chunks(*self._chunks)
         ending = str(whole.response_metadata.get("normalized_finish_reason"))
-        blocks = [b for b in whole.content if isinstance(b, dict) and b["type"] == "refusal"]
-        if blocks or re.search("refusal|content_filter", ending):
+        blocks = whole.content if isinstance(whole.content, list) else []
+        refusals = [b for b in blocks if isinstance(b, dict) and b["type"] == "refusal"]
+        if refusals or re.search("refusal|content_filter", ending):
             details = whole.response_metadata.get("stop_details") or {}
-            why = blocks[0].get("refusal") if blocks else details.get("explanation")
+            why = refusals[0].get("refusal") if refusals else details.get("explanation")
             raise Withheld(f"The provider would not answer ({why or ending}).")
         # A server may repeat its signal, and the chunks' texts are then joined.
         cut_off = bool(re.search("length|context_exceeded", ending))
@@ -119,7 +120,7 @@ class Reply:
                 broken.append(call.id)
             calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
         # Until the turn ends, providers want their reasoning back as it was.
-        keep_blocks = calls and intact and not broken and isinstance(whole.content, list)
+        keep_blocks = calls and intact and not broken and blocks
         kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
         metadata = whole.response_metadata if keep_blocks else {}
         return AIMessage(

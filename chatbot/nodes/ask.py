@@ -1,6 +1,5 @@
 """The node that asks the model."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +40,7 @@ class AskLLM:
     async def warm_up(self, state: Conversation) -> None:
         """Let the model read the next request's beginning while the user is still typing."""
         messages = await self._fitting(state["messages"]) if self.history else []
-        request = [await self._system_message(state), *valid_history(messages)]
+        request = [self._system_message(state), *valid_history(messages)]
         await self.services.model.warm_up(request, self.services.tools)
 
     async def __call__(self, state: Conversation) -> dict[str, Any]:
@@ -67,7 +66,7 @@ class AskLLM:
 
     async def _ask(self, state: Conversation, messages: Sequence[AnyMessage]) -> AIMessage:
         model, options, tools = self.services.model, self.services.options, self.services.tools
-        request = [await self._system_message(state)]
+        request = [self._system_message(state)]
         history = valid_history(messages)
         if not await model.sees_images():
             history = [text_only(m) if isinstance(m, HumanMessage) else m for m in history]
@@ -92,10 +91,9 @@ class AskLLM:
         reply.response_metadata["usage"] = {k: v - before[k] for k, v in model.spent.items()}
         return reply
 
-    async def _system_message(self, state: Conversation) -> AnyMessage:
-        services, facts = self.services, []
-        if self.facts:
-            facts = await asyncio.to_thread(services.facts.all, services.choice.audience, IN_PROMPT)
+    def _system_message(self, state: Conversation) -> AnyMessage:
+        services = self.services
+        facts = services.facts.all(services.choice.audience, IN_PROMPT) if self.facts else []
         usual = SMALL_PERSONA if services.model.small else PERSONA
         persona = services.options.system or self.persona or usual
         return system_message(persona, state.get("summary", ""), facts, bool(services.tools))

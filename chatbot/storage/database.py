@@ -1,6 +1,5 @@
 """One SQLite file, opened on first use and shared safely by threads and processes."""
 
-import os
 import sqlite3
 import threading
 import time
@@ -40,8 +39,6 @@ class Database:
         self.path = path
         self._prompt_caches = prompt_caches
         self.name = str(path or ":memory:")
-        # In memory it needs a name too, so that the checkpointer's connection finds it.
-        self._address = path.as_uri() if path else f"file:/{os.urandom(16).hex()}?vfs=memdb"
         self._connection: Any = None
         self._lock = threading.RLock()
         self._in_transaction = False
@@ -89,25 +86,20 @@ class Database:
                 held.enter_context(FileLock(file, timeout=0, thread_local=False))
             except Timeout:
                 return None
+            except OSError as error:
+                raise self.failure(error) from error
             # Before the lock is released; filelock notices a file that has been unlinked.
             held.callback(_unlink, file)
         return held
 
     @asynccontextmanager
     async def checkpointer(self) -> AsyncIterator["BaseCheckpointSaver[Any]"]:
-        import aiosqlite
-        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+        from chatbot.storage.saver import Saver
 
         self.execute("SELECT 1")
-        # Autocommit: a transaction left open across an await would lock out this process's own
-        # other connection.
-        async with aiosqlite.connect(
-            self._address, timeout=BUSY_SECONDS, isolation_level=None, uri=True
-        ) as connection:
-            await connection.executescript(PRAGMAS)
-            saver = AsyncSqliteSaver(connection, serde=self._serializer())
-            await saver.setup()
-            yield saver
+        saver = Saver(self._connection, serde=self._serializer())
+        saver.lock = self._lock  # type: ignore[assignment]
+        yield saver
 
     def drop_checkpoints(self, thread_id: str, *, keep_latest: bool = False) -> None:
         """LangGraph's savers keep every step for ever, and the SQLite one cannot prune."""
@@ -136,7 +128,9 @@ class Database:
             cache.unlink(missing_ok=True)
 
     def failure(self, error: BaseException) -> ChatbotError:
-        return ChatbotError(f"Cannot use the database {self.name}: {cause(error)}.")
+        # SQLite says no more than "disk I/O error" when its shared memory file cannot grow.
+        hint = " Is the disk full?" if "I/O" in str(error) else ""
+        return ChatbotError(f"Cannot use the database {self.name}: {cause(error)}.{hint}")
 
     def close(self) -> None:
         with self._lock:
@@ -173,7 +167,7 @@ class Database:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
         return sqlite3.connect(
-            self._address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            self.name, BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
     def _prepare(self) -> None:

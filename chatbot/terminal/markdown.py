@@ -9,6 +9,14 @@ from rich.text import Text
 from chatbot.terminal import render
 
 Line = tuple[str, int]  # with its escape codes, and the columns it takes
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+_PARSER.enable(["table", "strikethrough"])
+# A definition would be hidden, although the text that refers to it is printed already.
+_PARSER.disable("reference")
+
+
+def _parse(source: str) -> list[Node]:
+    return Node(_PARSER.parse(source)).children
 
 
 class MarkdownStream:
@@ -16,10 +24,6 @@ class MarkdownStream:
         self._console = console
         self._lead = Text(lead, "bold green") if lead else None
         self._style = style
-        self._parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-        self._parser.enable(["table", "strikethrough"])
-        # A definition would be hidden, although the text that refers to it is printed already.
-        self._parser.disable("reference")
         self._pending = ""
         self._started = False
 
@@ -29,7 +33,7 @@ class MarkdownStream:
     def finished(self, last: bool = False) -> str:
         """The blocks that no later text can change. Each is returned once."""
         source = self._pending if last else self._pending[: self._pending.rfind("\n") + 1]
-        blocks = self._parse(source) if last else self._parse(source)[:-1]
+        blocks = _parse(source) if last else _parse(source)[:-1]
         if not blocks:
             return ""
         self._pending = "" if last else self._pending.split("\n", (blocks[-1].map or (0, 0))[1])[-1]
@@ -44,14 +48,11 @@ class MarkdownStream:
             # Its first lines say what it is: a fence's language, a table's header.
             head = self._pending[:2000].lstrip("\n").split("\n")[:2]
             lines = [*head, *lines[-height:]]
-        shown = self._lines(self._parse("\n".join(lines)))[-height:]
+        shown = self._lines(_parse("\n".join(lines)))[-height:]
         for line in shown:
             line.expand_tabs(8)
             line.truncate(self._console.width, overflow="crop")
         return [(self._codes(line), line.cell_len) for line in shown]
-
-    def _parse(self, source: str) -> list[Node]:
-        return Node(self._parser.parse(source)).children
 
     def _lines(self, blocks: list[Node]) -> list[Text]:
         lines: list[Text] = []

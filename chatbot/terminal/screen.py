@@ -8,11 +8,14 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
 from chatbot.text import one_line, printable
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from chatbot.terminal.markdown import Line, MarkdownStream
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -49,6 +52,12 @@ class Screen:
         self._next_frame = 0.0
         self._redraw_soon: Callable[[], object] = lambda: None
         self._said: set[str] = set()
+
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(force_terminal=True)
 
     def out(self, text: str) -> None:
         self._write(sys.stdout, f"{self._clean(text)}\n")
@@ -111,11 +120,8 @@ class Screen:
             self._open_line = not text.endswith("\n")
             return
         if not self._stream:
-            from rich.console import Console
-
             from chatbot.terminal.markdown import MarkdownStream
 
-            self._console = Console(force_terminal=True)
             self._stream = MarkdownStream(self._console, lead, "" if kind == "text" else "dim")
             self._redraw_soon()
         self._stream.feed(text)

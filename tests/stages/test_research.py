@@ -63,7 +63,7 @@ def test_nothing_invented_reaches_the_output(chatbot, model, quick):
     assert not any(lie in result.stdout + result.stderr for lie in ("777", "fake.test", "never"))
     report = json.loads(result.stdout)
     assert [claim["text"] for claim in report["claims"]] == [FACTS["/hives"]]
-    assert "1 of them had to be repaired, and 4 more were removed" in report["article"]
+    assert "1 of them repaired. Claims removed: 4." in report["article"]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ def test_a_disk_that_fills_up_in_a_conversation_loses_no_finished_turn(chatbot):
     chatbot("chat", "--thread", "t", "first")
     lines = "".join(f"{n} {'word ' * 2000}\n" for n in range(12))
     result = chatbot("chat", "-c", stdin=lines, code=1, limits={"FSIZE": 400_000})
-    assert f"Cannot use the database {chatbot.database}" in result.stderr
+    assert (
+        f"Cannot use the database {chatbot.database}" in result.stderr and "full" in result.stderr
+    )
     assert sql(chatbot.database, "") == "ok"
     chatbot("chat", "-c", "last")
     answers = [text for role, text in chatbot.transcript("t") if role == "assistant"]
@@ -67,6 +69,11 @@ def test_a_write_that_fails_changes_nothing(tmp_path, pragma, cause):
     with pytest.raises(ChatbotError, match=f"a.db.*{cause}"):
         threads.append(thread, [{"role": "user", "content": c} for c in ("a", "b" * 10**6)])
     assert [record["content"] for record in threads.messages(thread)] == ["kept"]
+
+
+def test_a_folder_that_takes_no_lock_is_the_databases_fault(chatbot):
+    chatbot.write("home/locks", "not a folder")
+    assert f"Cannot use the database {chatbot.database}" in chatbot("chat", "hi", code=1).stderr
 
 
 def test_a_later_migration_runs_once_and_keeps_the_data(tmp_path):
@@ -127,13 +134,3 @@ def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
         chatbot("chat", "--thread", name, "next")
         turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
         assert lines <= {a[1] for a, b in itertools.pairwise(turns) if b == ("assistant", "ok")}
-
-
-def test_a_database_in_memory_never_inherits_an_earlier_ones_data():
-    still_open = []
-    for _ in range(20):
-        threads = Threads(Database())
-        assert threads.find("t") is None
-        threads.create(Thread("chat", "t"))
-        still_open.append(threads.database._connection)
-        del threads

@@ -36,10 +36,11 @@ class ChatCompletions(ChatOpenAI):
             for name, holder in (("reasoning_content", sent), ("extra_content", call)):
                 if name in message.additional_kwargs:
                     holder[name] = message.additional_kwargs[name]
-        if form := payload.pop("response_format", None):
-            # Seeing this, the client would parse the answer itself, and refuse ordinary tools.
-            payload["extra_body"] = {**payload.get("extra_body", {}), "response_format": form}
-        return payload
+        # The client sends `extra_body` as it is. Otherwise it would copy each message field by
+        # field, and seeing a format, parse the answer itself and refuse ordinary tools.
+        unread = payload.keys() & {"messages", "tools", "response_format"}
+        body = payload.get("extra_body", {}) | {name: payload.pop(name) for name in unread}
+        return payload | {"messages": [], "extra_body": body}
 
 
 def connect(choice: Choice, settings: Settings, **given: Any) -> BaseChatModel:

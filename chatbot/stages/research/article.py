@@ -36,8 +36,8 @@ def compose(state: Research) -> dict[str, Any]:
         "\n".join(f"- {_text(gap)}" for gap in gaps) or "No open question was noted.",
         "## Sources",
         "\n".join(f"{number}. {source}" for number, source in enumerate(listed, 1)),
-        f"*{len(claims)} claims passed the check against their sources. "
-        f"{repaired} of them had to be repaired, and {state.get('removed', 0)} more were removed.*",
+        f"*Claims that passed the check against their sources: {len(claims)}, {repaired} of them "
+        f"repaired. Claims removed: {state.get('removed', 0)}.*",
     ]
     return {
         "article": "\n\n".join(parts),

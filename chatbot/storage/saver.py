@@ -1,0 +1,20 @@
+"""LangGraph's SQLite checkpointer, for async graphs, on the database's own connection.
+
+The stock async one needs a second connection, and its thread costs more than these small queries.
+"""
+
+from typing import Any
+
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+
+class Saver(SqliteSaver):
+    async def aget_tuple(self, *given: Any, **named: Any) -> CheckpointTuple | None:
+        return self.get_tuple(*given, **named)
+
+    async def aput(self, *given: Any, **named: Any) -> Any:
+        return self.put(*given, **named)
+
+    async def aput_writes(self, *given: Any, **named: Any) -> None:
+        self.put_writes(*given, **named)
