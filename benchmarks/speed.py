@@ -4,7 +4,6 @@ python -m benchmarks.speed --llm PATH [--sgpt PATH]
 """
 
 import argparse
-import compileall
 import json
 import os
 import random
@@ -18,6 +17,7 @@ from chatbot.storage.threads import Thread, Threads
 from tests.researcher import Researcher
 from tests.servers import Say, call
 
+ROOT = Path(__file__).absolute().parent.parent
 CHANCE = random.Random(1)
 WORDS = ["".join(CHANCE.choices("etaoinshrdlu", k=CHANCE.randint(2, 9))) for _ in range(3000)]
 PROMPT, LLM_PROMPT = "query:", "\n> "
@@ -89,11 +89,21 @@ class Race:
         self.command(
             "one-shot, 100 KB piped in", ["chat", "hi"], ["hi"], stdin=prose(100_000).encode()
         )
+        for name, protocol in (("Anthropic's", "anthropic:x"), ("Ollama's", "ollama:x")):
+            self.command(f"one-shot, {name} protocol", ["chat", "hi", "-m", protocol], ["hi"])
+        self.env["CHATBOT_OPENAI_API"] = "responses"
+        self.command("one-shot, OpenAI's Responses protocol", ["chat", "hi"], ["hi"])
+        del self.env["CHATBOT_OPENAI_API"]
         self.provider.otherwise = Say(markdown(40_000), chunk=4)
         self.command("one-shot, a 40 KB answer in 10,000 chunks", ["chat", "hi"], ["hi"], times=3)
         self.provider.otherwise = "ok"
         rivals = (self.chatbot.command("chat"), PROMPT), ([self.llm, "chat"], LLM_PROMPT)
         self.report("first prompt", *medians([partial(self.first_prompt, *r) for r in rivals]))
+        rivals = (["uv", "run", "--project", str(ROOT), "chatbot", "chat"], PROMPT), rivals[1]
+        self.report(
+            "first prompt through `uv run`",
+            *medians([partial(self.first_prompt, *r) for r in rivals]),
+        )
 
     def long_thread(self):
         self.provider.otherwise = lambda request: Say(prose(495) + " END.", chunk=100)
@@ -209,7 +219,6 @@ def main():
         default=["start_up", "long_thread", "many_threads", "the_rest", "in_terminal"],
     )
     arguments = parser.parse_args()
-    compileall.compile_dir(Path(__file__).parent.parent / "chatbot", quiet=1)  # as an install does
     row("job", "chatbot", "llm", "ratio")
     for part in arguments.only:
         with scratch() as world:

@@ -136,7 +136,7 @@ async def model(chat: "Chat", name: str) -> None:
     session = chat.session
     if name:
         session.choice = choose(session.settings, name)
-        session.remember_settings()
+        session.remember_settings(sending=False)
         await session.unload()
     session.introduce()
 
@@ -147,7 +147,7 @@ async def system(chat: "Chat", text: str) -> None:
     session = chat.session
     if text:
         session.options.system = None if text == "off" else text
-        session.remember_settings()
+        session.remember_settings(sending=False)
     chat.screen.note(f"System prompt: {session.options.system or 'the default'}")
 
 

@@ -80,13 +80,14 @@ class Session:
         if self.options.system is None:
             self.options.system = thread.system
 
-    def remember_settings(self) -> None:
+    def remember_settings(self, sending: bool = True) -> None:
         """What a thread keeps, written with each message. A new message ends any pause."""
         self.threads.update(
             self.thread,
             model=self.choice.name,
             endpoint=self.choice.endpoint,
-            audience=self.choice.audience,
+            # Until the new model is sent the thread, it is as private as it was.
+            audience=self.choice.audience if sending else self.thread.audience,
             system=self.options.system,
             interactive=int(self.thread.interactive or self.interactive),
             pending=None,

@@ -20,6 +20,7 @@ class Traits(TypedDict, total=False):
     label: str  # one word for the tool
     examples: list[str]  # messages that call for it
     patterns: dict[str, str]  # where each argument stands in the user's message
+    asks: str  # the reply when it is called for and an argument is still unknown
     cue: str  # a pattern that makes it more likely
     answers: Callable[[str], bool]  # whether it is known to have the answer to a message
     judged_by: str  # the argument that is scored in place of the whole message

@@ -18,6 +18,7 @@ AMOUNT = (
     r"(?:\b(?:rs\.?|inr|usd|eur|refund(?: me| of)?)|[₹$€£]) ?(-?\d[\d,]*(?:\.\d+)?)"
     r"|(?<![\w-])(-?\d[\d,]*(?:\.\d+)?) ?(?:rupees|rs\b|dollars|euros|back)"
 )
+WHICH_ORDER = "What is the order number?"
 STATUSES = [
     "Where is my order ORD-2041?",
     "How much did I pay for it?",
@@ -66,6 +67,7 @@ def order_tools(orders: Orders) -> list[BaseTool]:
         label="status",
         examples=STATUSES,
         patterns={"order_id": ORDER_ID},
+        asks=WHICH_ORDER,
         cue=ORDER_ID,
         threshold=0.0,
         verbatim=True,
@@ -87,6 +89,7 @@ def order_tools(orders: Orders) -> list[BaseTool]:
         label="refund",
         examples=REFUNDS,
         patterns={"order_id": ORDER_ID, "amount": AMOUNT},
+        asks=WHICH_ORDER,
         cue=r"^(?!(how|what|when|who|has|was)\b).*(refund|money back|reimburs)",
         threshold=1.0,
         verbatim=True,

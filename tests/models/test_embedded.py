@@ -43,6 +43,11 @@ def test_a_small_models_summary_is_the_users_own_statements(chatbot):
     assert chatbot.json("threads", "export", "t")["summary"] == "User: Our budget is 1400 pounds."
 
 
+def test_a_small_model_asks_for_a_missing_order_number_and_goes_on(chatbot):
+    result = chatbot("support", "-m", TINY, stdin="I want a refund\nORD-1002\n", code=3)
+    assert result.stdout == "answer: What is the order number?\n" and "Rs 1200" in result.stderr
+
+
 def test_the_server_answers_only_its_owner(tmp_path):
     choice = choose(settings := Settings(), TINY)
     fetch(choice.model, file := choice.model_file(settings), lambda _: None)

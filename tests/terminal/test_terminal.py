@@ -139,6 +139,13 @@ def test_model_and_system_change_mid_thread(terminal, provider):
     assert request.texts("system")[0].startswith("Rhyme.")
 
 
+def test_naming_another_model_does_not_yet_open_a_local_thread_to_it(terminal, chatbot, provider):
+    terminal("chat", "-m", "ollama:x").say("The diary says SECRET").say("/model openai:scripted")
+    provider.says(call("search_threads", query="diary"), "No.")
+    chatbot("chat", "What does the diary say?")
+    assert "SECRET" not in provider.requests[-1].text
+
+
 def test_compact_tokens_export_and_the_rest(terminal, chatbot, provider):
     provider.says("A", "Run:\n```sh\nls\n```", "GIST")
     screen = terminal("chat", DISPLAY="", WAYLAND_DISPLAY="").say("a").say("b")

@@ -159,9 +159,15 @@ class EmbeddedModel(Model):
         # A question about an attachment is answered from it.
         if not tools or "typed" in notes:
             return None
+        if len(told) > 1 and any(
+            messages[-2].text == (t.metadata or {}).get("asks") for t in tools
+        ):
+            told[0] = f"{told[1]} {told[0]}"
         if not (tool := await in_thread(self.router.choose, told, tools)):
             return None
-        found: dict[str, Any] = find_arguments(tool, told) or {}
+        found: dict[str, Any] | None = find_arguments(tool, told)
+        if found is None:
+            return AIMessageChunk(content=(tool.metadata or {})["asks"])
         if found.get("query") == told[0]:
             found["query"] = standalone_question(messages) or told[0]
         if tool.args and not found:

@@ -48,7 +48,7 @@ def plain(
             notes = [f"{n.rstrip('.!')}." for n in sorted(near, key=known.index) if n not in lately]
             if re.search(r"(?i)\b(date|day is|year is|month is)\b", said(message)):
                 notes.append(today())
-            turns.append(("user", " ".join([*notes, message.text])))
+            turns.append(("user", " ".join([*notes, _untagged(message.text)])))
             known += statements(said(message))
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
@@ -57,6 +57,16 @@ def plain(
         asked = f"Information:\n{found}\n\nAnswer briefly from this information: {told[-1][:300]}"
         turns[-1] = "user", f"{turns[-1][1]}\n\n{asked}"
     return [{"role": role, "content": inert(text)} for role, text in turns]
+
+
+def _untagged(text: str) -> str:
+    """Shown a file between tags, it would copy the file instead of working on it."""
+    files, closed, typed = text.rpartition("\n</attachment>")
+    if not closed:
+        return text
+    files = re.sub(r'(?m)^<attachment name="(.*)">$', r"Here is the text of \1:\n", files)
+    task = typed and f"\n\nDo this with the text above: {typed.strip()}"
+    return files.replace("\n</attachment>", "") + task
 
 
 def best_passages(question: str, text: str, embedder: Embedder) -> str:

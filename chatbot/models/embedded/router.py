@@ -31,6 +31,8 @@ HOPELESS = -0.2
 UNFAMILIAR = 0.42
 # What a tell-tale phrase, such as "search the web", adds to a tool's similarity.
 CUE = 0.25
+# What a missing argument takes from a score: a tool that can run is preferred.
+INCOMPLETE = 3
 LONGEST = 240
 
 
@@ -94,7 +96,8 @@ class Router:
 
     def scores(self, said: Sequence[str], tools: Sequence[BaseTool]) -> dict[str, float]:
         """By how much each possible tool passes its threshold."""
-        possible = [tool for tool in tools if find_arguments(tool, said) is not None]
+        complete = [tool.name for tool in tools if find_arguments(tool, said) is not None]
+        possible = [tool for tool in tools if tool.name in complete or "asks" in _about(tool)]
         if certain := [tool.name for tool in possible if _about(tool)["threshold"] == -math.inf]:
             return {certain[0]: math.inf}
         by_text: dict[str, list[BaseTool]] = {}
@@ -105,7 +108,7 @@ class Router:
         scores: dict[str, float] = {}
         for text, group in by_text.items():
             scores |= self._score(text, said[0][:LONGEST], group, self.prepare(tools))
-        return scores
+        return {name: score - INCOMPLETE * (name not in complete) for name, score in scores.items()}
 
     def _score(
         self, text: str, whole: str, tools: Sequence[BaseTool], prefix: str
