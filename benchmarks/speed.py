@@ -50,7 +50,8 @@ class Race:
     def __init__(self, chatbot, provider, web, llm):
         self.chatbot, self.provider, self.web, self.llm = chatbot, provider, web, llm
         entry = {"model_id": "scripted", "model_name": "scripted", "api_base": f"{provider.url}/v1"}
-        chatbot.write("llm/extra-openai-models.yaml", json.dumps([entry]))
+        responses = entry | {"model_id": "responses", "responses": True}
+        chatbot.write("llm/extra-openai-models.yaml", json.dumps([entry, responses]))
         chatbot.write("llm/default_model.txt", "scripted")
         self.env = chatbot.env | {"LLM_USER_PATH": str(chatbot.folder / "llm")}
         os.chdir(chatbot.folder)
@@ -92,7 +93,9 @@ class Race:
         for name, protocol in (("Anthropic's", "anthropic:x"), ("Ollama's", "ollama:x")):
             self.command(f"one-shot, {name} protocol", ["chat", "hi", "-m", protocol], ["hi"])
         self.env["CHATBOT_OPENAI_API"] = "responses"
-        self.command("one-shot, OpenAI's Responses protocol", ["chat", "hi"], ["hi"])
+        self.command(
+            "one-shot, OpenAI's Responses protocol", ["chat", "hi"], ["-m", "responses", "hi"]
+        )
         del self.env["CHATBOT_OPENAI_API"]
         self.provider.otherwise = Say(markdown(40_000), chunk=4)
         self.command("one-shot, a 40 KB answer in 10,000 chunks", ["chat", "hi"], ["hi"], times=3)
@@ -168,7 +171,7 @@ class Race:
             self.command(f"`{' '.join(words[:2])}`", words, ["logs"])
         self.command("`doctor`", ["doctor"])
         for stage in ("basic", "history", "search", "rag", "memory", "support"):
-            self.command(f"`{stage}`, one-shot", [stage, "hi"], ["hi"])
+            self.command(f"`{stage}`, one-shot", [stage, *WORDS[:3]], [" ".join(WORDS[:3])])
         search = partial(self.provider.says, call("search_web", query="q"))
         self.command("`chat`, one-shot with a search", ["chat", "hi"], before=search)
         self.provider.otherwise = Researcher(self.web)

@@ -72,7 +72,7 @@ def by_heading(markdown: str) -> list[Section]:
     from markdown_it import MarkdownIt
 
     # Front matter's closing dashes would make a heading of it. As a blank, it joins the first one.
-    blanked = re.sub(r"(?s)\A---\n\w+:.*?\n---\n", lambda m: "\n" * m[0].count("\n"), markdown)
+    blanked = re.sub(r"(?s)\A--- *\n\w+:.*?\n--- *\n", lambda m: "\n" * m[0].count("\n"), markdown)
     tokens = MarkdownIt().disable("inline").parse(blanked)
     lines, own = markdown.split("\n"), blanked.split("\n")
     sections, start, place, bare_until = [], 0, "", 0

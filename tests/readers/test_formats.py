@@ -19,7 +19,7 @@ def test_text_as_people_save_it(encoding, line_end):
 
 
 def test_front_matter_is_no_heading():
-    text = "---\ntags: [house]\n---\n# Boiler\nOld.\n"
+    text = "--- \ntags: [house]\n---\n# Boiler\nOld.\n"
     assert parse(text.encode(), "a.md") == [Section("Boiler", text)]
 
 

@@ -13,8 +13,6 @@ EXPECTED = [("A-1", "delivered", 124950, "Rs"), ("A-2", "processing", 79900, "Rs
         '\ufeffOrder ID,Status,Amount (Rs)\r\n a-1 ,Delivered,"Rs. 1,249.5"'
         "\r\n\r\n,,\r\nA-2,PROCESSING,799/-",
         "Orders, May\n\nid;total;status;note\nA-1;1.249,50;delivered;x\n"
-        "A-2;799,00;processing;\nTotal;2.048,50;;"
-        "Orders, May\n\nid;total;status;note\nA-1;1.249,50;delivered;x\n"
         "A-2;799,00;processing;\nTotal;2.048,50;;",
         "sep=\t\norder\tstatus\tpaid\nA-1\tdelivered\t1 "
         "249,50\nA-2\tprocessing\t799\nA-2\tprocessing\t799",
