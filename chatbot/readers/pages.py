@@ -71,7 +71,7 @@ def extract(page: Page) -> list[Section]:
 
 def _unescaped(markdown: str) -> str:
     """A quote must be the page's own characters, without the backslashes that Markdown adds."""
-    return re.sub(r"(?s)(`+).+?\1|\\([^\w\s]|_)", lambda match: match[2] or match[0], markdown)
+    return re.sub(r"(?s)(`{1,3}).+?\1|\\([^\w\s]|_)", lambda match: match[2] or match[0], markdown)
 
 
 async def _get(url: httpx.URL, allowed: list[str]) -> Page | httpx.URL:
