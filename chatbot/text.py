@@ -18,7 +18,8 @@ _LEANING = re.compile(
     r"|\b(it|its|they|them|their|he|she|his|her|ones?|those|these|else|more|former|latter)\b"
 )
 _STATEMENT = re.compile(
-    r"(?i)(?!(wh\w+|how|explain|tell|give|write|show|can|could|please)\b)"
+    r"(?i)(?!(wh\w+|how|explain|tell|give|write|show|can|could|please|search|look|find"
+    r"|make|list|summari[sz]e|translate|fix|add|check|help|suggest|forget)\b)"
     r"[^?]*\b(i|my|our|we|is|are|was|remember)\b[^?]*"
 )
 _CONTRACTION = re.compile(r"(?<=\w)'(s|d|ll|m|re|ve|t)\b")

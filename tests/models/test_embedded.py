@@ -35,7 +35,12 @@ def test_a_small_model_looks_in_the_notes_unasked_and_invents_no_finding(chatbot
 
 
 def test_a_small_models_summary_is_the_users_own_statements(chatbot):
-    texts = ["Our budget is 1400 pounds. Where to?", "Rome. " * 99, "What is a fjord?", "An inlet."]
+    texts = [
+        "Our budget is 1400 pounds. Search our chats. Where to?",
+        "Rome. " * 99,
+        "What is a fjord?",
+        "An inlet.",
+    ]
     chatbot("threads", "import", thread_file(chatbot, "t", *texts))
     chatbot(
         "chat", "-m", TINY, "--thread", "t", "--context", 60, "--no-tools", "Say yes.", code=None
