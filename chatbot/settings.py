@@ -22,7 +22,6 @@ NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS"
 # Left alone, these would report on the user, or read the working directory's `.env` themselves.
 _FOR_LIBRARIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
     "FASTMCP_ENV_FILE": os.devnull,
 }
 _PLACEHOLDER = re.compile(r"your[-_ ]|[-_ ]here$|\.\.\.|…|^<.*>$|^(sk-)?x{3,}$", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Text becomes unit vectors, with a small ONNX model on the CPU."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -67,6 +68,7 @@ class Embedder:
     def _open(self) -> tuple[Any, Any]:
         if not self.downloaded:
             self._download()
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer
 

@@ -14,6 +14,9 @@ from chatbot.models.failures import Withheld
 from chatbot.text import storable
 
 OPEN, CLOSE = "<think>", "</think>"
+# For the providers whose signals LangChain does not normalise.
+_SIGNALS = ("finish_reason", "stop_reason", "done_reason", "status")
+_LENGTH_SIGNALS = {"length", "max_tokens", "incomplete", "model_context_window_exceeded"}
 
 
 class Thinking:
@@ -107,7 +110,9 @@ class Reply:
             why = refusals[0].get("refusal") if refusals else details.get("explanation")
             raise Withheld(f"The provider would not answer ({why or ending}).")
         # A server may repeat its signal, and the chunks' texts are then joined.
-        cut_off = bool(re.search("length|context_exceeded", ending))
+        cut_off = bool(re.search("length|context_exceeded", ending)) or any(
+            whole.response_metadata.get(key) in _LENGTH_SIGNALS for key in _SIGNALS
+        )
         calls: list[ToolCall] = []
         broken: list[str] = []
         intact = True

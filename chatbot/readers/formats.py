@@ -19,6 +19,17 @@ class Section:
     place: str  # "page 3", a heading, or nothing
     text: str
 
+    @property
+    def is_page(self) -> bool:
+        return bool(re.fullmatch(r"page \d+", self.place))
+
+    @property
+    def title(self) -> str:
+        """Its heading, or else its first line."""
+        return (
+            self.place if self.place and not self.is_page else self.text.lstrip().partition("\n")[0]
+        )
+
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     try:
@@ -63,8 +74,7 @@ def parse(data: bytes, name: str) -> list[Section]:
 
 def as_text(sections: list[Section]) -> str:
     return "\n\n".join(
-        f"[{s.place}]\n{s.text}" if re.fullmatch(r"page \d+", s.place) else s.text.strip("\n")
-        for s in sections
+        f"[{s.place}]\n{s.text}" if s.is_page else s.text.strip("\n") for s in sections
     )
 
 

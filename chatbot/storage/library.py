@@ -127,8 +127,7 @@ class Library:
             # Its old text goes, but its name stays: the drive that holds it may come back.
             sections, outcome = [], "skipped"
         digest = hashlib.sha256(repr(sections).encode()).hexdigest()
-        title = sections and (sections[0].place.removeprefix("page 1") or sections[0].text)
-        title = (title or "").lstrip().partition("\n")[0]
+        title = sections[0].title if sections else ""
         parts = [(n, storable(s.place), storable(s.text)) for n, s in enumerate(sections)]
         with database.transaction():
             database.execute("REPLACE INTO documents VALUES (?, ?, ?)", [source, stamp, digest])

@@ -5,9 +5,10 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessageChunk
 
 from chatbot.models.choice import PROVIDERS
-from chatbot.models.reply import Thinking
+from chatbot.models.reply import Reply, Thinking
 from tests.conftest import KEY
 from tests.servers import Say, call, event
 
@@ -100,6 +101,16 @@ def test_a_partial_answer_is_kept_and_marked(chatbot, provider, protocol, ending
     assert "cut off" in result.stderr or "stopped answering" in result.stderr
     last = chatbot.json("threads", "export", "t")["messages"][-1]
     assert (last["content"], last["cut_off"]) == ("The beginning", True)
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [{"finish_reason": "length"}, {"stop_reason": "max_tokens"}, {"status": "incomplete"}],
+)
+def test_a_length_signal_counts_also_where_langchain_does_not_normalise_it(signal):
+    reply = Reply(show=False)
+    reply.add(AIMessageChunk(content="The beginning", response_metadata=signal))
+    assert reply.message(set()).response_metadata["cut_off"]
 
 
 def test_an_empty_answer_is_an_error_and_the_chat_goes_on(chatbot, provider, protocol):

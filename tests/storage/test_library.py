@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -80,6 +81,13 @@ def test_without_the_embedding_model_keywords_still_work(chatbot, web):
     assert "keywords only" in chatbot("docs", "add", "notes", **offline).stderr
     assert best(chatbot, "eggs", **offline) == ["b"]
     assert best(chatbot, "antarctic bird") == ["b"]  # the vectors are made up for later
+
+
+def test_a_pdfs_title_is_its_first_line_also_after_an_empty_cover(chatbot):
+    chatbot("docs", "add", chatbot.write("a.pdf", pdf("", "Kettle manual", "Descale monthly.")))
+    with closing(Database(chatbot.database)) as database:
+        terms = database.value("SELECT terms FROM keywords ORDER BY rowid DESC")
+    assert terms == "kettle manual descale monthly"
 
 
 class Letters:
