@@ -23,6 +23,13 @@ class TooLong(ChatbotError):
     """The model's server refused a request as longer than its context."""
 
 
+class CutOff(ChatbotError):
+    """The model stopped before its answer was finished."""
+
+    def __init__(self) -> None:
+        super().__init__("The answer was cut off at the model's length limit.")
+
+
 class NoArticle(ChatbotError):
     """Research has nothing to write from. Going on with the same run would not help."""
 

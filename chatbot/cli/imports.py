@@ -1,7 +1,7 @@
 """Start-up without the thousands of modules that no request uses.
 
 The providers' libraries have packages whose `__init__` only gathers names from all their modules.
-Here such a name is imported when it is first asked for, which halves a one-shot answer's time. The
+Here such a name is imported when it is first asked for, which shortens every start. The
 `__init__` itself runs only for a name that cannot be found without it.
 """
 

@@ -52,4 +52,6 @@ def with_text(message: AnyMessage, before: str = "", after: str = "") -> AnyMess
 
 def text_only(message: AnyMessage) -> AnyMessage:
     """Without its images, or a provider's own blocks."""
+    if isinstance(message.content, str) and not message.additional_kwargs:
+        return message
     return message.model_copy(update={"content": str(message.text), "additional_kwargs": {}})

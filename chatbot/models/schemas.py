@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.tools import BaseTool
 
-from chatbot.errors import ChatbotError, UsageError
+from chatbot.errors import ChatbotError, CutOff, UsageError
 from chatbot.models.failures import Refused
 from chatbot.models.messages import said, turn_start, with_text
 from chatbot.models.model import Model
@@ -50,7 +50,7 @@ async def fitting_reply(
         if reply.tool_calls and tools:
             return reply
         if reply.response_metadata["cut_off"]:
-            raise ChatbotError("The answer was cut off at the model's length limit.")
+            raise CutOff
         try:
             value = json.loads(re.sub(r"^```(json)?|```$", "", text := reply.text.strip()))
             jsonschema.validate(value, schema, registry=Registry())  # fetches no $ref

@@ -11,6 +11,7 @@ from chatbot.events import report
 from chatbot.models.messages import text_only, this_turn, with_text
 from chatbot.models.schemas import fitting_reply
 from chatbot.models.tokens import tokens
+from chatbot.models.traits import trait
 from chatbot.nodes.compact import capacity, keep_from, summarise
 from chatbot.nodes.messages import from_record, to_record
 from chatbot.nodes.request import (
@@ -22,7 +23,6 @@ from chatbot.nodes.request import (
 from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.storage.facts import IN_PROMPT
-from chatbot.tools.calls import trait
 
 LAST_STEP = "No more tool calls are possible in this turn. Answer now with what you have."
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from chatbot.storage.facts import Fact
-from chatbot.text import paragraphs, sentences, today
+from chatbot.text import paragraphs, today
 
 PERSONA = "You are a helpful assistant in a terminal. Be concise, unless the task needs detail."
 # Told that it is an AI, a small model denies knowing the name that it was just given.
@@ -21,11 +21,10 @@ def system_message(persona: str, summary: str, facts: Sequence[Fact], tools: boo
     earlier = f"Summary of the conversation so far:\n{summary}" if summary else ""
     known = "\n".join(f"{fact.id}. {fact.text}" for fact in facts)
     known = known and f"Facts that the user has told you about themselves:\n{known}"
-    notes = [fact.text for fact in facts] + [s.removeprefix("User: ") for s in sentences(summary)]
     return SystemMessage(
         paragraphs(persona, *([CAUTION, today()] if tools else []), known, earlier),
         # A small model reads only the brief form, and those notes that bear on the question.
-        response_metadata={"brief": persona, "notes": notes},
+        response_metadata={"brief": persona, "facts": [f.text for f in facts], "summary": summary},
     )
 
 

@@ -19,10 +19,11 @@ from chatbot.errors import ChatbotError, cause
 from chatbot.events import report
 from chatbot.models.messages import said, this_turn
 from chatbot.models.tokens import clip
+from chatbot.models.traits import trait
 from chatbot.nodes.compact import window
 from chatbot.nodes.services import Services
 from chatbot.text import URL, one_line, storable
-from chatbot.tools.calls import Call, require_approval, trait
+from chatbot.tools.calls import Call, require_approval
 
 
 class Task(TypedDict):

@@ -76,10 +76,11 @@ def put(
 ) -> None:
     """Add (position, place, text) parts. Keywords find them at once; vectors follow later."""
     rows: list[tuple[int, str, str, str, str]] = []
+    name = _name(owner) if kind == "document" else ""
     for position, place, text in parts:
         for number, passage in enumerate(split(text)):
             # A passage is also about what the file's name, its title and its heading say.
-            about = [_name(owner), title if rows else "", place if number else ""]
+            about = [name, title if rows else "", place if number else ""]
             found = terms("\n".join([*about, passage]) if kind == "document" else passage)
             rows.append((position, place, passage, " ".join(found), " ".join(pairs(found))))
     with database.transaction():

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from chatbot.errors import ChatbotError, Paused, UsageError
+from chatbot.errors import ChatbotError, CutOff, Paused, UsageError
 from chatbot.readers.attachments import Attachment, attach, user_message
 from chatbot.storage.threads import Record, new_id, typed
 from chatbot.terminal import listings
@@ -121,7 +121,7 @@ class Conversation:
         if session.options.usage:
             listings.usage(screen, turn.usage)
         if turn.cut_off:
-            raise ChatbotError("The answer was cut off at the model's length limit.")
+            raise CutOff
         if not turn.answer.strip() and not turn.ended:
             raise ChatbotError("The model's answer was empty. Try again.")
 

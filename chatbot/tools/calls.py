@@ -36,10 +36,6 @@ def traits(**given: Unpack[Traits]) -> Callable[[BaseTool], BaseTool]:
     return describe
 
 
-def trait(tool: BaseTool | None, name: str, default: Any = None) -> Any:
-    return ((tool and tool.metadata) or {}).get(name, default)
-
-
 @dataclass(frozen=True)
 class Call:
     """What code, not the model, knows about a call."""

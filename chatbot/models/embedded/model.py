@@ -33,6 +33,7 @@ from chatbot.models.model import Model
 from chatbot.models.providers import STREAMING
 from chatbot.models.providers.openai import ChatCompletions
 from chatbot.models.schemas import structured
+from chatbot.models.traits import trait
 from chatbot.settings import Settings
 
 LONGEST_ANSWER = 1_024
@@ -131,7 +132,7 @@ class EmbeddedModel(Model):
             if chunk := await self._instead_of_answer(messages, tools):
                 yield chunk
                 return
-            quiet = {tool.name for tool in tools if (tool.metadata or {}).get("quiet")}
+            quiet = {tool.name for tool in tools if trait(tool, "quiet")}
             results = [result for result in _results(messages) if result.name not in quiet]
             if results:
                 report("waiting", "reading the results")
@@ -148,26 +149,24 @@ class EmbeddedModel(Model):
         if notes.get("empty"):  # it would make up what the search has not found
             return AIMessageChunk(content=notes.get("material", messages[-1].text))
         if results := _results(messages):
-            about = next((t.metadata or {} for t in tools if t.name == results[-1].name), {})
-            failed = results[-1].status == "error" and not about.get("quiet")
+            called = next((t for t in tools if t.name == results[-1].name), None)
+            failed = results[-1].status == "error" and not trait(called, "quiet")
             return (
                 AIMessageChunk(content=results[-1].text)
-                if about.get("verbatim") or failed
+                if trait(called, "verbatim") or failed
                 else None
             )
         told = [said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
         # A question about an attachment is answered from it.
         if not tools or "typed" in notes:
             return None
-        if len(told) > 1 and any(
-            messages[-2].text == (t.metadata or {}).get("asks") for t in tools
-        ):
+        if len(told) > 1 and any(messages[-2].text == trait(t, "asks") for t in tools):
             told[0] = f"{told[1]} {told[0]}"
         if not (tool := await in_thread(self.router.choose, told, tools)):
             return None
         found: dict[str, Any] | None = find_arguments(tool, told)
         if found is None:
-            return AIMessageChunk(content=(tool.metadata or {})["asks"])
+            return AIMessageChunk(content=trait(tool, "asks"))
         if found.get("query") == told[0]:
             found["query"] = standalone_question(messages) or told[0]
         if tool.args and not found:

@@ -35,7 +35,9 @@ def plain(
     if "material" in (parts := messages[-1].response_metadata):
         material, messages = parts["material"], [*messages[:-1], HumanMessage(parts["question"])]
     told = [said(message) for message in messages if isinstance(message, HumanMessage)]
-    facts = messages[0].response_metadata.get("notes", [])
+    given = messages[0].response_metadata
+    summary = [s.removeprefix("User: ") for s in sentences(given.get("summary", ""))]
+    facts = [*given.get("facts", []), *summary]
     # What was told in this thread counts from its own place on, not from the start.
     known = [fact for fact in facts if not any(fact in text for text in told)]
     for message in messages:

@@ -96,19 +96,19 @@ class Router:
 
     def scores(self, said: Sequence[str], tools: Sequence[BaseTool]) -> dict[str, float]:
         """By how much each possible tool passes its threshold."""
-        complete = [tool.name for tool in tools if find_arguments(tool, said) is not None]
-        possible = [tool for tool in tools if tool.name in complete or "asks" in _about(tool)]
+        found = {tool.name: find_arguments(tool, said) for tool in tools}
+        possible = [t for t in tools if found[t.name] is not None or "asks" in _about(t)]
         if certain := [tool.name for tool in possible if _about(tool)["threshold"] == -math.inf]:
             return {certain[0]: math.inf}
         by_text: dict[str, list[BaseTool]] = {}
         for tool in possible:
             # In "I am vegan. What shall I cook?" only the first sentence may be a fact.
-            part = (find_arguments(tool, said) or {}).get(_about(tool).get("judged_by", ""))
+            part = (found[tool.name] or {}).get(_about(tool).get("judged_by", ""))
             by_text.setdefault(" ".join((part or said[0]).split())[:LONGEST], []).append(tool)
         scores: dict[str, float] = {}
         for text, group in by_text.items():
             scores |= self._score(text, said[0][:LONGEST], group, self.prepare(tools))
-        return {name: score - INCOMPLETE * (name not in complete) for name, score in scores.items()}
+        return {name: score - INCOMPLETE * (found[name] is None) for name, score in scores.items()}
 
     def _score(
         self, text: str, whole: str, tools: Sequence[BaseTool], prefix: str
