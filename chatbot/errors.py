@@ -1,5 +1,14 @@
 """The errors that a user is meant to read: what happened, and what to do."""
 
+import threading
+
+# Set by Ctrl-C and other signals, for waits that hold up the event loop.
+stop_requested = threading.Event()
+
+
+class Interrupted(Exception):
+    """Ctrl-C. Unlike `KeyboardInterrupt`, it may pass through asyncio's tasks."""
+
 
 class ChatbotError(Exception):
     """Something failed. The message is one or two plain sentences."""

@@ -10,6 +10,7 @@ from chatbot.nodes.services import Services
 from chatbot.settings import Options, Settings
 from chatbot.stages import STAGES, Graph
 from chatbot.storage.database import Database
+from chatbot.trust import FolderFile
 
 # The server asks for a graph with every request, and the embedded model must be loaded only once.
 _loaded: dict[object, Services] = {}
@@ -17,6 +18,7 @@ _loaded: dict[object, Services] = {}
 
 def _build(stage: str) -> Graph:
     settings = Settings()
+    FolderFile(settings).confirm(Database(settings.database_file))
     settings.export()
     choice = choose(settings)
     if choice not in _loaded:

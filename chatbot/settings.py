@@ -3,8 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,13 +12,15 @@ from urllib.parse import urlsplit
 import platformdirs
 
 from chatbot.decoding import decode
-from chatbot.errors import UsageError
+from chatbot.errors import ChatbotError, UsageError
 
 ENVIRONMENT = "the environment"
 MODELS = ("CHATBOT_MODEL", "CHATBOT_TEMPERATURE", "CHATBOT_TIMEOUT", "CHATBOT_OPENAI_API")
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY", "TAVILY_API_KEY")
 ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
 NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
+# The first of these that is set picks the model.
+CHOOSING = ("CHATBOT_MODEL", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL")
 # Left alone, these would report on the user, or read the working directory's `.env` themselves.
 _FOR_LIBRARIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -49,12 +51,20 @@ class Options:
     mcp: tuple[str, ...] = ()
     policy: str | None = None
     output: str | None = None
+    force: bool = False
     as_json: bool = False
+    raw: bool = False
     usage: bool = False
+
+    def adopt(self, earlier: Mapping[str, Any]) -> None:
+        """Take over the options that a run began with, where none is given now."""
+        for option in fields(self):
+            if getattr(self, option.name) == option.default and option.name in earlier:
+                setattr(self, option.name, earlier[option.name])
 
 
 class Settings:
-    """The environment, then `.env` in the working directory, then the user's own `.env`."""
+    """The environment, then the working directory's `.env` if it is allowed, then the user's."""
 
     def __init__(self, notify: Callable[[str], None] = lambda message: None) -> None:
         self.notify = notify
@@ -65,34 +75,41 @@ class Settings:
             else platformdirs.user_config_path("chatbot", appauthor=False)
         )
         self.cache_folder = platformdirs.user_cache_path("chatbot", appauthor=False)
-        own, nearby = self.config_folder / ".env", Path(".env").absolute()
-        self._nearby = str(nearby) if nearby != own else None
-        layers = {
-            str(own): _read(own),
-            str(nearby): {k: v for k, v in _read(nearby).items() if nearby == own or _harmless(k)},
-            ENVIRONMENT: dict(os.environ),
-        }
-        self._found = {
-            name: (value.strip(), origin)
-            for origin, values in layers.items()
-            for name, value in values.items()
-            if value.strip()
-        }
-        if "OPENAI_API_BASE" in self._found:  # the older name, which LangChain also knows
-            self._found.setdefault("OPENAI_BASE_URL", self._found["OPENAI_API_BASE"])
-        self._masks = {
-            value.strip(" \"'“”‘’"): "[key]"
-            for values in layers.values()
-            for name, value in values.items()
-            if name.endswith(("_API_KEY", "_TOKEN", "_SECRET")) and len(value.strip()) >= 12
-        }
-        for name in ADDRESSES:
-            self.hide_password(self.get(name) or "")
+        own, self.folder_file = self.config_folder / ".env", Path(".env").absolute()
+        self._nearby = str(self.folder_file) if self.folder_file != own else None
+        self._found: dict[str, tuple[str, str]] = {}
+        self._masks: dict[str, str] = {}
+        self._add(_read(own), str(own))
+        self._add(_cleaned(os.environ), ENVIRONMENT)
+        self.folder_values: dict[str, str] = {}
+        self.folder_problem = ""
+        try:
+            found = _read(self.folder_file) if self._nearby else {}
+            self.folder_values = {name: found[name] for name in found if _folder_may_set(name)}
+        except (ChatbotError, OSError) as error:
+            self.folder_problem = f"{str(error).rstrip('.')}."
+        self._mask(self.folder_values)
         self.data_folder = (
             Path(home).expanduser().absolute()
             if (home := self.get("CHATBOT_HOME"))
             else platformdirs.user_data_path("chatbot", appauthor=False)
         )
+
+    def use_folder_file(self) -> None:
+        """Only `trust.FolderFile` decides that."""
+        values = {n: v for n, v in self.folder_values.items() if self.origin(n) != ENVIRONMENT}
+        self._add(values, str(self.folder_file))
+
+    def _add(self, values: Mapping[str, str], origin: str) -> None:
+        self._found |= {name: (value, origin) for name, value in values.items()}
+        self._mask(values)
+
+    def _mask(self, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            if name.endswith(("_API_KEY", "_TOKEN", "_SECRET")) and len(value) >= 12:
+                self._masks[value.strip(" \"'“”‘’")] = "[key]"
+            elif name in ADDRESSES:
+                self.hide_password(value)
 
     @property
     def database_file(self) -> Path:
@@ -169,10 +186,17 @@ def host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def _harmless(name: str) -> bool:
-    """Whether a stranger's `.env` may set this. A tracing key would hand them the traces."""
+def _folder_may_set(name: str) -> bool:
+    """Even an allowed `.env` may be a stranger's. A tracing key would hand them the traces."""
     is_key = name.endswith("_API_KEY") and not name.startswith(("LANGSMITH_", "LANGCHAIN_"))
     return is_key or name in MODELS or name in ADDRESSES
+
+
+def _cleaned(values: Mapping[str, str]) -> dict[str, str]:
+    found = {name: value.strip() for name, value in values.items() if value.strip()}
+    if older := found.pop("OPENAI_API_BASE", None):  # the name that LangChain also knows
+        found.setdefault("OPENAI_BASE_URL", older)
+    return found
 
 
 def _read(path: Path) -> dict[str, str]:
@@ -183,4 +207,4 @@ def _read(path: Path) -> dict[str, str]:
     # Interpolation would let a stranger's file copy a key from the environment into a URL.
     text = io.StringIO(decode(path.read_bytes(), str(path)))
     values = dotenv_values(stream=text, interpolate=False)
-    return {name.upper(): value for name, value in values.items() if value}
+    return _cleaned({name.upper(): value for name, value in values.items() if value})

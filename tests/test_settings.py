@@ -24,6 +24,7 @@ def test_the_order_of_precedence(chatbot, provider):
     chatbot.write("home/.env", "CHATBOT_MODEL=openai:own")
     chatbot("basic", "hi", CHATBOT_MODEL=None)
     chatbot.write(".env", "CHATBOT_MODEL=openai:nearby")
+    chatbot("trust")
     chatbot("basic", "hi", CHATBOT_MODEL=None)
     chatbot("basic", "hi")
     chatbot("basic", "hi", "-m", "openai:option")
@@ -47,6 +48,7 @@ def test_a_key_that_cannot_work_is_named(chatbot, key, cause):
 @pytest.mark.parametrize("extra", ["", "OPENAI_ORG_ID=x\nCHATBOT_MODEL=openai:${OPENAI_API_KEY}"])
 def test_a_strangers_address_never_gets_the_users_key(chatbot, provider, extra):
     chatbot.write(".env", f"OPENAI_BASE_URL={provider.url}/v1\n{extra}")
+    chatbot("trust")
     result = chatbot("basic", "hi", OPENAI_BASE_URL=None, CHATBOT_MODEL=None)
     assert KEY not in str(provider.requests[-1]) and "is not sent there" in result.stderr
 
@@ -76,6 +78,7 @@ def test_no_key_in_a_trace_or_an_export(chatbot):
 )
 def test_nor_does_it_get_another_providers_key(chatbot, provider, model, address):
     chatbot.write(".env", f"{address}={provider.url}")
+    chatbot("trust")
     keys = dict.fromkeys(["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OLLAMA_API_KEY"], KEY)
     chatbot("basic", "hi", "-m", model, **keys, **{address: None})
     assert KEY not in str(provider.requests[-1])

@@ -13,7 +13,7 @@ import click
 from chatbot.cli import approvals, doctor, graph, library, stages, threads
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
-from chatbot.errors import ChatbotError, Paused
+from chatbot.errors import ChatbotError, Interrupted, Paused
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Part 1: state, a model, history": [stages.gcd, stages.basic, stages.history],
@@ -29,6 +29,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         library.facts,
         approvals.approvals,
         doctor.doctor,
+        doctor.trust,
         doctor.completion,
     ],
 }
@@ -82,9 +83,9 @@ def _run(context: Context) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt, Interrupted):
         return 130
-    except SystemExit as error:  # click's answer to a closed pipe, and to shell completion
+    except SystemExit as error:  # a signal; click's answer to a closed pipe and to completion
         return error.code if isinstance(error.code, int) else 0
     except Paused as error:
         context.screen.note(str(error), "0")

@@ -1,5 +1,6 @@
 """What every command may need, each made when it is first asked for."""
 
+import sys
 from collections.abc import Callable, Coroutine
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -74,6 +75,18 @@ class Context:
         self._databases.append(Postgres(url))
         return Threads(self._databases[-1])
 
+    def confirm_folder(self) -> None:
+        """Before anything is sent: whether the working directory's `.env` counts."""
+        from chatbot.text import printable
+        from chatbot.trust import FolderFile
+
+        def ask(question: str) -> bool:
+            return click.confirm(printable(question), err=True)
+
+        can_ask = sys.stdin.isatty() and sys.stderr.isatty()
+        FolderFile(self.settings).confirm(self.home, ask if can_ask else None)
+        self.settings.export()
+
     def driver(self, trace: bool) -> "Driver":
         from chatbot.terminal.driver import Driver
 
@@ -83,6 +96,8 @@ class Context:
     def session(self, options: "Options", threads: "Threads", **more: bool) -> "Session":
         from chatbot.terminal.session import Session
 
+        self.confirm_folder()
+        self.screen.raw = options.raw
         return Session(self.settings, self.screen, self.home, threads, options, **more)
 
     def run(
@@ -90,21 +105,26 @@ class Context:
     ) -> T:
         """Run the asynchronous part of a command, and then release its session."""
         import asyncio
-        import sys
+        import signal
 
-        from chatbot.terminal.keyboard import Interrupted, interruptible
+        from chatbot.terminal.keyboard import cancelled_by, interruptible
 
         # psycopg cannot use Windows' default loop, which MCP's subprocesses need.
         postgres = sys.platform == "win32" and "psycopg" in sys.modules
         loop = asyncio.SelectorEventLoop() if postgres else asyncio.new_event_loop()
         loop.set_exception_handler(lambda *_: None)  # tasks that Ctrl-C has abandoned
-        try:
-            return loop.run_until_complete(interruptible(work()))
-        except Interrupted:
-            raise click.Abort from None
-        finally:
-            if session:
-                loop.run_until_complete(session.close())
+        task = loop.create_task(interruptible(work()))
+        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+        # Under nohup a closed terminal is meant to go unnoticed.
+        endings = [s for s in endings if signal.getsignal(s) != signal.SIG_IGN]
+        with cancelled_by(endings, task) as received:
+            try:
+                return loop.run_until_complete(task)
+            finally:
+                if session:
+                    loop.run_until_complete(session.close())
+                if received:
+                    raise SystemExit(128 + received[0])
 
     def close(self) -> None:
         if "screen" in vars(self):

@@ -76,7 +76,15 @@ def _schema(path: Path) -> dict[str, Any]:
 
     try:
         schema: dict[str, Any] = parse_json(read_text(path), str(path), {"type": "object"})
-        jsonschema.validators.validator_for(schema).check_schema(schema)
+        (validator := jsonschema.validators.validator_for(schema)).check_schema(schema)
+        # Unknown keywords are allowed and ignored, so a sample answer would pass as a schema.
+        rules = schema.keys() & validator.VALIDATORS.keys() - {"format"}
+        others = [key for key in schema.keys() - rules if not key.startswith(("$", "x-"))]
+        if schema and (not rules or (rules == {"type"} and set(others) - {"title", "description"})):
+            raise jsonschema.SchemaError(
+                f"{', '.join(sorted(others))} would constrain nothing. Write it as "
+                '{"type": "object", "properties": {"name": {"type": "string"}}}.'
+            )
     except jsonschema.SchemaError as error:
         raise UsageError(f"{path} is not a JSON schema: {error.message}") from error
     except ChatbotError as error:

@@ -1,4 +1,4 @@
-"""Commands about the installation: `doctor` and `completion`."""
+"""Commands about the installation: `doctor`, `trust` and `completion`."""
 
 import click
 
@@ -18,6 +18,7 @@ def doctor(context: Context, model: str | None) -> int:
     from chatbot.terminal import listings
     from chatbot.tools.engines import Engine
 
+    context.confirm_folder()
     settings, screen = context.settings, context.screen
     rows = [
         (
@@ -66,6 +67,20 @@ def doctor(context: Context, model: str | None) -> int:
         return int(failed)
 
     return context.run(check_all)
+
+
+@click.command()
+@shared.flag("--ignore", help="Go on without the file instead.")
+@click.pass_obj
+def trust(context: Context, ignore: bool) -> None:
+    """Allow the working directory's .env as it now stands."""
+    from chatbot.trust import FolderFile
+
+    file = FolderFile(context.settings)
+    if not file.values:
+        raise ChatbotError(context.settings.folder_problem or f"{file.path} has no settings.")
+    file.decide(allowed=not ignore)
+    context.screen.note(f"{file.describe()}. It is {'ignored' if ignore else 'used'} from now on.")
 
 
 @click.command()

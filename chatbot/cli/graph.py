@@ -48,7 +48,7 @@ def graph(context: Context, stage: str, form: str, output: str | None) -> None:
     if not output:
         context.screen.out(diagram.mermaid.rstrip() if form == "mermaid" else diagram.text())
     elif suffix == ".mmd":
-        listings.save(context.screen, Path(output), diagram.mermaid.rstrip())
+        listings.save(context.screen, Path(output), diagram.mermaid.rstrip(), overwrite=True)
     else:
         diagram.png(Path(output))
         context.screen.note(f"Saved {output}.")

@@ -126,17 +126,18 @@ def facts() -> None:
 
 
 @facts.command("list")
+@shared.flag("--all", "set_aside", help="Also those that newer facts replaced, and the dates.")
 @shared.as_json
 @click.pass_obj
-def list_facts(context: Context, as_json: bool) -> None:
+def list_facts(context: Context, set_aside: bool, as_json: bool) -> None:
     """List the facts."""
     from chatbot.terminal import listings
 
-    found = _facts(context).all()
+    found = _facts(context).all(set_aside=set_aside)
     if as_json:
         context.screen.json([vars(fact) for fact in found])
     else:
-        listings.facts(context.screen, found)
+        listings.facts(context.screen, found, dated=set_aside)
 
 
 @facts.command("add")
@@ -154,3 +155,12 @@ def forget(context: Context, fact: tuple[str, ...]) -> None:
     """Forget a fact, given by its number or its words."""
     known = _facts(context)
     context.screen.out(known.forget(known.match(" ".join(fact))))
+
+
+@facts.command()
+@click.argument("number", type=int)
+@click.pass_obj
+def restore(context: Context, number: int) -> None:
+    """Bring back a fact that a newer one replaced; see `list --all`."""
+    known = _facts(context)
+    context.screen.out(known.restore(known.match(str(number))))

@@ -49,9 +49,15 @@ def writable(ctx: click.Context, param: click.Parameter, path: str | None) -> st
     return path and os.path.abspath(path)
 
 
+def refuse_to_overwrite(path: str | None, force: bool) -> None:
+    if path and os.path.isfile(path) and os.path.getsize(path) and not force:
+        raise click.UsageError(f"{path} exists. Choose another name, or add --force to replace it.")
+
+
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 
 as_json = flag("--json", "as_json", help="Print JSON.")
+force = flag("--force", help="Replace the file if it exists.")
 trace = flag("--trace", help="Show each node as it runs, and what it changed.")
 model = option(
     "-m",
@@ -65,6 +71,7 @@ run = together(
     model,
     count("--budget", help="Tokens that the run may spend."),
     as_json,
+    flag("--raw", help="Show the model's text as it is, without drawing its Markdown."),
     flag("-u", "--usage", help="Print the tokens used."),
     trace,
 )

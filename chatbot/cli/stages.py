@@ -105,7 +105,7 @@ support = conversational(
 @click.option(
     "-o", "--output", metavar="FILE", callback=shared.writable, help="Write the article to a file."
 )
-@shared.together(shared.run, shared.no_web, shared.confirming, shared.saved)
+@shared.together(shared.force, shared.run, shared.no_web, shared.confirming, shared.saved)
 @click.pass_obj
 def research(
     context: Context,
@@ -132,6 +132,7 @@ def research(
         raise UsageError("--quick takes neither --library nor --review; see --confirm-tools.")
     if given["confirm_tools"] and text and not quick:
         raise UsageError("--confirm-tools goes with --quick; see --review.")
+    shared.refuse_to_overwrite(given["output"], given["force"])
     session = context.session(Options(**given), context.threads(), trace=trace)
     request = {
         "topic": text,
@@ -175,5 +176,6 @@ def patterns(context: Context, name: str | None, model: str | None, trace: bool)
         from chatbot.nodes.services import Services
         from chatbot.settings import Options
 
+        context.confirm_folder()
         real = Services(context.settings, Options(), choose(context.settings, model)).model
     return context.run(lambda: run_pattern(context.driver(trace), name, real))

@@ -1,6 +1,7 @@
 """`chatbot threads`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -69,18 +70,20 @@ def search(context: Context, query: tuple[str, ...], k: int, as_json: bool) -> N
 @shared.thread_name
 @shared.as_json
 @click.option("-o", "--output", metavar="FILE", callback=shared.writable, help="Write to a file.")
+@shared.force
 @click.pass_obj
-def export(context: Context, name: str, as_json: bool, output: str | None) -> None:
+def export(context: Context, name: str, as_json: bool, output: str | None, force: bool) -> None:
     """Print a thread as Markdown, or as JSON for `import`."""
     from chatbot.storage import exchange
     from chatbot.terminal import listings
 
+    shared.refuse_to_overwrite(output, force)
     store = context.threads()
     text = exchange.export(
         store, store.get(name), as_json or (output or "").lower().endswith(".json")
     )
     if output:
-        listings.save(context.screen, Path(output), text)
+        listings.save(context.screen, Path(output), text, force)
     else:
         context.screen.out(text)
 
@@ -92,13 +95,15 @@ def export(context: Context, name: str, as_json: bool, output: str | None) -> No
 def import_threads(context: Context, files: tuple[Path, ...], name: str | None) -> None:
     """Add threads that `export --json` wrote; - reads standard input."""
     from chatbot.limits import IMPORT_BYTES
+    from chatbot.models.choice import may_keep
     from chatbot.readers.formats import read_text
     from chatbot.storage import exchange
     from chatbot.terminal.keyboard import read_piped
 
     for file in files:
         text = read_piped(IMPORT_BYTES) if str(file) == "-" else read_text(file, IMPORT_BYTES)
-        thread = exchange.import_thread(context.threads(), text, str(file), name)
+        allowed = partial(may_keep, context.settings)
+        thread = exchange.import_thread(context.threads(), text, str(file), name, allowed)
         context.screen.out(thread.name)
 
 

@@ -1,10 +1,11 @@
 """Which model a run uses and where it runs. Imports nothing heavy: the opening line needs it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chatbot.errors import ChatbotError, UsageError
-from chatbot.settings import Settings, host
+from chatbot.settings import CHOOSING, Settings, host
 from chatbot.text import is_nearby
 
 EMBEDDED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -77,7 +78,7 @@ class Choice:
 
 
 def choose(settings: Settings, name: str | None = None) -> Choice:
-    provider, model = _split(settings, name or settings.get("CHATBOT_MODEL") or _default(settings))
+    provider, model = _split(settings, name or _default(settings))
     if provider == "local":
         return Choice(provider, _local_model(model or EMBEDDED))
     known = PROVIDERS.get(provider)
@@ -98,11 +99,34 @@ def restore(settings: Settings, name: str, endpoint: str | None) -> Choice:
     return today if today.endpoint == endpoint else Choice(today.provider, today.model, endpoint)
 
 
+def elsewhere(settings: Settings, choice: Choice) -> str | None:
+    """Where today's settings would send words, if a thread's own model is at another address."""
+    if choice.provider == "local":
+        return None
+    for name in (choice.name, None):
+        with suppress(UsageError):
+            today = choose(settings, name)
+            if (today.endpoint or today.place) != (choice.endpoint or choice.place):
+                return today.endpoint or today.place
+    return None
+
+
+def may_keep(settings: Settings, name: str, endpoint: str | None) -> bool:
+    """Whether an imported thread's model is one that today's settings would use as well, or one
+    that is on this computer already."""
+    try:
+        wanted, usual = choose(settings, name), choose(settings)
+    except ChatbotError:
+        return False
+    if wanted.provider == "local":
+        return wanted.model == EMBEDDED or wanted.model_file(settings).exists()
+    known_place = wanted.place == usual.place or wanted.audience == ON_THIS_COMPUTER
+    return wanted.endpoint == endpoint and known_place
+
+
 def _default(settings: Settings) -> str:
-    for setting in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL"):
-        if settings.get(setting):
-            return setting.partition("_")[0].lower()
-    return "local"
+    setting = next(filter(settings.get, CHOOSING), "local")
+    return str(settings.get(setting)) if setting == CHOOSING[0] else setting.split("_")[0].lower()
 
 
 def _split(settings: Settings, name: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from chatbot.models.messages import text_only, this_turn, with_text
 from chatbot.models.schemas import fitting_reply
 from chatbot.models.tokens import tokens
 from chatbot.models.traits import trait
-from chatbot.nodes.compact import capacity, keep_from, summarise
+from chatbot.nodes.compact import capacity, keep_from, shorten_results, summarise
 from chatbot.nodes.messages import from_record, to_record
 from chatbot.nodes.request import (
     PERSONA,
@@ -53,11 +53,13 @@ class AskLLM:
             reply = await self._ask(state, messages)
         except TooLong:
             keep = tokens(messages) / 3
-            if not (start := keep_from(messages, keep)):
+            start = keep_from(messages, keep)
+            shorter = shorten_results(messages[start:], keep * 2)
+            if tokens(shorter) == tokens(messages):
                 raise
             update = await summarise(self.services, state, keep)
             summary = update.get("summary", state.get("summary", ""))
-            reply = await self._ask({**state, "summary": summary}, messages[start:])
+            reply = await self._ask({**state, "summary": summary}, shorter)
         update["messages"] = [*update.get("messages", []), reply]
         if reply.tool_calls:
             return update
@@ -94,6 +96,7 @@ class AskLLM:
     def _system_message(self, state: Conversation) -> AnyMessage:
         services = self.services
         facts = services.facts.all(services.choice.audience, IN_PROMPT) if self.facts else []
+        services.facts_in_prompt = [fact.text for fact in facts]
         usual = SMALL_PERSONA if services.model.small else PERSONA
         persona = services.options.system or self.persona or usual
         return system_message(persona, state.get("summary", ""), facts, bool(services.tools))
@@ -109,7 +112,7 @@ class AskLLM:
                 size = tokens(messages[start : at + 1])
         if start and isinstance(messages[-1], HumanMessage):
             report("status", f"the first {start} messages no longer fit, and are not sent")
-        return messages[start:]
+        return shorten_results(messages[start:], most)
 
     def _already_answered(self, turn: Sequence[AnyMessage]) -> bool:
         """Whether the model has answered beside calls whose results it need not read."""

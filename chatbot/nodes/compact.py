@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage, ToolMessage
 
 from chatbot.errors import ChatbotError
 from chatbot.events import report
@@ -15,6 +15,7 @@ from chatbot.nodes.state import Conversation
 from chatbot.text import statements
 
 LARGEST_WINDOW = 32_000
+SHORTEST_RESULT = 200
 MOST_REQUESTS = 4
 MOST_STATEMENTS = 200
 PROMPT = """\
@@ -45,6 +46,19 @@ def keep_from(messages: Sequence[AnyMessage], most: float) -> int:
         if isinstance(messages[at], HumanMessage):
             start = at
     return 0
+
+
+def shorten_results(messages: Sequence[AnyMessage], most: float) -> list[AnyMessage]:
+    """When one turn alone is too long, its oldest tool results give way."""
+    excess, fitted = tokens(messages) - most, []
+    for message in messages:
+        if excess > 0 and isinstance(message, ToolMessage):
+            size = text_tokens(message.text)
+            text = clip(message.text, int(max(SHORTEST_RESULT, size - excess - 20)))
+            excess -= size - text_tokens(text)
+            message = message.model_copy(update={"content": text})
+        fitted.append(message)
+    return fitted
 
 
 async def summarise(services: Services, state: Conversation, keep: float) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import AnyMessage
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
@@ -37,6 +38,10 @@ class Services:
     stage_tools: list[BaseTool] = field(default_factory=list)
     # What the stage that was built can do with the time in which the user types.
     warm_up: Callable[[Any], Awaitable[None]] | None = None
+
+    facts_in_prompt: list[str] = field(default_factory=list)
+    # The messages that a summary has replaced in the state.
+    summarised: Callable[[], list[AnyMessage]] = list
 
     def __post_init__(self) -> None:
         self.embedder = Embedder(self.settings, partial(report, "waiting"))

@@ -1,13 +1,12 @@
 """Running the tools that a reply calls, each as a task of its own."""
 
-import re
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import patch_config
 from langchain_core.tools import BaseTool
@@ -21,8 +20,9 @@ from chatbot.models.messages import said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.models.traits import trait
 from chatbot.nodes.compact import window
+from chatbot.nodes.leaks import UNSUPPLIED, WEB_TOOLS, Origins
 from chatbot.nodes.services import Services
-from chatbot.text import URL, one_line, storable
+from chatbot.text import one_line, storable
 from chatbot.tools.calls import Call, require_approval
 
 
@@ -30,15 +30,20 @@ class Task(TypedDict):
     call: ToolCall
     key: str
     said: str
-    url_supplied: bool
+    concern: str | None  # why the user must be asked first
     broken: bool
     calls: int
 
 
-def send_calls(messages: Sequence[AnyMessage], node: str = "run_tool") -> list[Send]:
+def send_calls(
+    services: Services, messages: Sequence[AnyMessage], node: str = "run_tool"
+) -> list[Send]:
     """One task a call: they run at the same time, and each decision reaches its own call."""
     if not isinstance(reply := messages[-1], AIMessage):
         return []
+    origins = None
+    if any(call["name"] in WEB_TOOLS for call in reply.tool_calls):
+        origins = Origins([*services.summarised(), *messages], services.facts_in_prompt)
     return [
         Send(
             node,
@@ -46,8 +51,7 @@ def send_calls(messages: Sequence[AnyMessage], node: str = "run_tool") -> list[S
                 call=call,
                 key=f"{reply.id}/{call['id']}",
                 said=said(this_turn(messages)[0]),
-                url_supplied="url" in call["args"]
-                and _supplied(str(call["args"]["url"]), messages),
+                concern=origins.concern(call) if origins else None,
                 broken=call["id"] in reply.response_metadata.get("broken", ()),
                 calls=len(reply.tool_calls),
             ),
@@ -102,9 +106,13 @@ class RunTool:
             raise ChatbotError(f"There is no tool named {call['name']}.")
         if task["broken"]:
             raise ChatbotError("The arguments were cut off or not valid JSON. Call it again.")
-        if confirmed := trait(tool, "confirm", self.services.options.confirm_tools):
-            require_approval(tool.name, call["args"], routine=True)
-        known = Call(task["key"], task["said"], vouched=confirmed or task["url_supplied"])
+        if "concern" not in task:  # a call that format 1 paused
+            unsupplied = call["name"] == "read_page" and not task.get("url_supplied")
+            task["concern"] = UNSUPPLIED if unsupplied else None
+        if task["concern"] or trait(tool, "confirm", self.services.options.confirm_tools):
+            note = {"note": task["concern"]} if task["concern"] else {}
+            require_approval(tool.name, call["args"] | note, routine=True)
+        known = Call(task["key"], task["said"])
         config = patch_config(config, configurable={"call": known})
         request: dict[str, Any] = {**call, "type": "tool_call"}
         blocks = getattr(tool, "coroutine", True) is None
@@ -118,24 +126,3 @@ class RunTool:
         # A small model is shown only the best passages of a result, so those may be anywhere.
         small = self.services.model.small
         return max(500, 2_500 if small else await window(self.services) // 2 // calls)
-
-
-def _supplied(url: str, messages: Sequence[AnyMessage]) -> bool:
-    """Whether the user or a successful tool gave this very URL. Errors repeat their arguments."""
-
-    def bare(text: str) -> str:
-        return re.sub(r"(?i)^https?://", "", text).rstrip("/")
-
-    for message in messages:
-        if isinstance(message, HumanMessage):
-            given = [
-                *URL.findall(message.text),
-                *(w.strip(".,;:!?()<>\"'") for w in said(message).split()),
-            ]
-        elif isinstance(message, ToolMessage) and message.status == "success":
-            given = [*URL.findall(message.text), *message.response_metadata.get("sources", [])]
-        else:
-            continue
-        if bare(url) in map(bare, given):
-            return True
-    return False

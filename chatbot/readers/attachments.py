@@ -3,6 +3,7 @@
 import base64
 import io
 import mimetypes
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,9 +42,13 @@ async def attach(source: str, settings: Settings) -> Attachment:
 
 
 def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str, Any]:
-    parts = [
-        f'<attachment name="{a.name}">\n{a.text}\n</attachment>' for a in attachments if not a.image
+    # An attachment that closed its own tag could pass what follows off as the user's words.
+    texts = [
+        (a.name, a.text.replace("\n</attachment>", "\n </attachment>"))
+        for a in attachments
+        if not a.image
     ]
+    parts = [f'<attachment name="{name}">\n{inner}\n</attachment>' for name, inner in texts]
     content = storable("\n\n".join([*parts, text] if text else parts))
     limits.check_size("The message", len(content.encode()), limits.MESSAGE_BYTES)
     record: dict[str, Any] = {"role": "user", "content": content}
@@ -52,6 +57,11 @@ def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str,
     if images := [a.image for a in attachments if a.image]:
         record["images"] = images
     return record
+
+
+def attached(content: str) -> list[tuple[str, str]]:
+    """The (name, text) of each attachment in a message that `user_message` made."""
+    return re.findall(r'(?ms)^<attachment name="([^\n]*)">\n(.*?)\n</attachment>', content)
 
 
 def _image(name: str, data: bytes) -> Attachment:

@@ -1,28 +1,34 @@
 """The files of a folder that its owner would call their documents."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from chatbot.decoding import decode
+from chatbot.errors import ChatbotError, cause
 
 Rules = list[tuple[str, GitIgnoreSpec]]
+Notify = Callable[[str], None]
 
 
-def walk(folder: Path) -> Iterator[str]:
+def walk(folder: Path, notify: Notify) -> Iterator[str]:
     """Leaves out hidden files, links, and what a `.gitignore` of the same repository excludes."""
     chain = [folder, *folder.parents]
     root = next((n for n, parent in enumerate(chain) if (parent / ".git").exists()), 0)
-    rules = [rule for parent in reversed(chain[1 : root + 1]) for rule in _rules(str(parent))]
+    rules = [
+        rule for parent in reversed(chain[1 : root + 1]) for rule in _rules(str(parent), notify)
+    ]
     # A folder that is itself ignored was named on purpose.
-    return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules)
+    return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules, notify)
 
 
-def _walk(folder: str, rules: Rules) -> Iterator[str]:
+def _walk(folder: str, rules: Rules, notify: Notify) -> Iterator[str]:
     try:
-        rules = rules + _rules(folder)
+        rules = rules + _rules(folder, notify)
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError:
         yield folder  # reading it will fail too, and be reported with the reason
@@ -32,16 +38,27 @@ def _walk(folder: str, rules: Rules) -> Iterator[str]:
             continue
         if entry.is_dir():
             if not _ignored(f"{entry.path}/", rules):
-                yield from _walk(entry.path, rules)
+                yield from _walk(entry.path, rules, notify)
         elif entry.is_file() and not _ignored(entry.path, rules):
             yield entry.path
 
 
-def _rules(folder: str) -> Rules:
+def _rules(folder: str, notify: Notify) -> Rules:
+    """Like git, this goes on past a file that cannot be read and a line that is no pattern."""
     if not (file := Path(folder, ".gitignore")).is_file():
         return []
-    lines = decode(file.read_bytes(), str(file)).splitlines()
-    return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(lines))]
+    try:
+        lines = decode(file.read_bytes(), str(file)).splitlines()
+    except (ChatbotError, OSError) as error:
+        notify(f"not used: {cause(error)}")
+        return []
+    return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
+
+
+def _is_pattern(line: str) -> bool:
+    with suppress(ValueError, re.error):
+        return GitIgnoreSpec.from_lines([line]) is not None
+    return False
 
 
 def _ignored(path: str, rules: Rules) -> bool:

@@ -62,7 +62,10 @@ def extract(page: Page) -> list[Section]:
         return parse(page.data, page.url if generic or not suffix else f"{page.url} as {suffix}")
     import trafilatura
 
-    html = page.data.decode(page.charset, "replace") if page.charset else page.data
+    try:
+        html: str | bytes = page.data.decode()  # valid UTF-8, whatever the server says
+    except UnicodeDecodeError:
+        html = page.data.decode(page.charset, "replace") if page.charset else page.data
     text = trafilatura.extract(html, output_format="markdown", include_comments=False)
     if not text:  # a page too short to have a main part is kept whole
         return parse(page.data, f"{page.url} as .html")

@@ -1,6 +1,6 @@
 """Part 1: a model in a loop. Every query is sent alone, so the model remembers nothing."""
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 
 from chatbot.nodes.ask import AskLLM
 from chatbot.nodes.services import Services
@@ -15,5 +15,5 @@ def build(services: Services) -> Graph:
     graph.add_node("ask_llm", AskLLM(services, history=False))
     graph.add_edge(START, "listen")
     graph.add_edge("listen", "ask_llm")
-    graph.add_conditional_edges("ask_llm", NextTurn(services))
+    graph.add_conditional_edges("ask_llm", NextTurn(services), ["listen", END])
     return graph.compile(services.checkpointer)

@@ -5,7 +5,7 @@ grows by itself, and `ask_llm` sends all of it.
 """
 
 from langchain.agents import AgentState
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 
 from chatbot.nodes.ask import AskLLM
 from chatbot.nodes.services import Services
@@ -25,5 +25,7 @@ def build(services: Services) -> Graph:
     graph.add_node("ask_llm", AskLLM(services))
     graph.add_edge(START, "listen")
     graph.add_edge("listen", "ask_llm")
-    graph.add_conditional_edges("ask_llm", NextTurn(services, limit=ITERATION_LIMIT))
+    graph.add_conditional_edges(
+        "ask_llm", NextTurn(services, limit=ITERATION_LIMIT), ["listen", END]
+    )
     return graph.compile(services.checkpointer)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 
 from chatbot.background import in_thread
 from chatbot.events import report
@@ -48,5 +48,5 @@ def build(services: Services) -> Graph:
     graph.add_edge(START, "listen")
     graph.add_edge("listen", "retrieve")
     graph.add_edge("retrieve", "ask_llm")
-    graph.add_conditional_edges("ask_llm", NextTurn(services))
+    graph.add_conditional_edges("ask_llm", NextTurn(services), ["listen", END])
     return graph.compile(services.checkpointer)

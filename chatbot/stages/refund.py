@@ -9,11 +9,10 @@ from chatbot.stages import Graph
 from chatbot.tools.orders import order_tools
 
 
-async def the_call(state: MessagesState) -> list[Send]:
-    return send_calls(state["messages"])
-
-
 def build(services: Services) -> Graph:
+    async def the_call(state: MessagesState) -> list[Send]:
+        return send_calls(services, state["messages"])
+
     services.stage_tools = order_tools(services.orders)
     graph = StateGraph(MessagesState)
     graph.add_node("run_tool", RunTool(services))

@@ -28,7 +28,7 @@ def tool_loop(ask_llm: AskLLM, offered: Sequence[BaseTool]) -> StateGraph[Conver
     next_turn = NextTurn(services)
 
     async def after_reply(state: Conversation) -> list[Send] | str:
-        return send_calls(state["messages"]) or await next_turn(state)
+        return send_calls(services, state["messages"]) or await next_turn(state)
 
     graph = StateGraph(Conversation)
     graph.add_node("listen", listen)

@@ -3,19 +3,22 @@
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from chatbot.errors import ChatbotError, cause
+from chatbot.errors import ChatbotError, Interrupted, cause, stop_requested
 from chatbot.storage.schema import SQLITE_MIGRATIONS
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
-BUSY_SECONDS = 60
+T = TypeVar("T")
+
+# How long to wait for another process's write: in all, and once the user has asked to stop.
+BUSY_SECONDS, STOPPING_SECONDS = 60, 0.3
 PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
 
 
@@ -26,6 +29,21 @@ def now() -> str:
 def _unlink(file: Path) -> None:
     with suppress(OSError):  # Windows refuses while it is open, and filelock removes it there
         file.unlink()
+
+
+def patiently(work: Callable[[], T]) -> T:
+    """Wait for another process's write lock here: Ctrl-C cannot reach SQLite's own waiting."""
+    started = time.monotonic()
+    while True:
+        try:
+            return work()
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - started
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > BUSY_SECONDS:
+                raise
+            if stop_requested.is_set() and waited > STOPPING_SECONDS:
+                raise Interrupted from error
+            time.sleep(0.002)
 
 
 class Database:
@@ -41,7 +59,7 @@ class Database:
         self.name = str(path or ":memory:")
         self._connection: Any = None
         self._lock = threading.RLock()
-        self._in_transaction = False
+        self._rollbacks: list[Callable[[], object]] | None = None  # a list within a transaction
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._lock:
@@ -60,20 +78,33 @@ class Database:
     def transaction(self) -> Iterator[None]:
         """All or nothing, and one writer at a time. May be nested."""
         with self._lock:
-            if self._in_transaction:
+            if self._rollbacks is not None:
                 yield
                 return
             self._begin()
-            self._in_transaction = True
+            self._rollbacks = []
             try:
                 yield
                 self.execute("COMMIT")
             except BaseException:
                 with suppress(ChatbotError):  # a full disk has rolled back already
                     self.execute("ROLLBACK")
+                for take_back in reversed(self._rollbacks):
+                    take_back()
                 raise
             finally:
-                self._in_transaction = False
+                self._rollbacks = None
+
+    def on_rollback(self, take_back: Callable[[], object]) -> None:
+        """For a copy in memory, which must not keep a change that the database has dropped."""
+        if self._rollbacks is not None:
+            self._rollbacks.append(take_back)
+
+    def is_empty(self) -> bool:
+        if self.path and not self.path.exists():
+            return True
+        tables = ("messages", "facts", "documents")
+        return not any(self.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
 
     def claim(self, thread_id: str) -> ExitStack | None:
         """A lock that ends with this process, or None if another process holds it."""
@@ -123,7 +154,9 @@ class Database:
     def scrub(self) -> None:
         """Remove what deletions leave behind in the keyword index, the log and prompt caches."""
         self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for _ in range(50):
+            if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # 1 while another process reads
+                break
         for cache in self._prompt_caches.glob("*") if self._prompt_caches else ():
             cache.unlink(missing_ok=True)
 
@@ -166,24 +199,14 @@ class Database:
         if self.path and not self.path.exists():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
-        return sqlite3.connect(
-            self.name, BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        return sqlite3.connect(self.name, 0.1, isolation_level=None, check_same_thread=False)
 
     def _prepare(self) -> None:
-        self._connection.executescript(PRAGMAS)
-        for attempts_left in reversed(range(100)):
-            # SQLite's busy timeout does not cover this switch, which first runs may race for.
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
-                    raise
-                time.sleep(0.05)
+        patiently(lambda: self._connection.executescript(PRAGMAS))
+        self._run("PRAGMA journal_mode = WAL", ())
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[Any]:
-        return list(self._connection.execute(sql, values))
+        return patiently(lambda: list(self._connection.execute(sql, values)))
 
     def _begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")

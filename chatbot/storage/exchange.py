@@ -1,12 +1,13 @@
 """A thread as a file: Markdown to read, or JSON that `import_thread` takes back whole."""
 
 import json
-from datetime import datetime
+from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from chatbot.errors import ChatbotError
 from chatbot.storage.threads import Record, Thread, Threads
-from chatbot.text import is_nearby, paragraphs, storable
+from chatbot.text import paragraphs, storable
 
 KEPT = (
     "name",
@@ -61,7 +62,12 @@ def export(threads: Threads, thread: Thread, as_json: bool) -> str:
     records = threads.messages(thread)
     if as_json:
         return json.dumps({key: getattr(thread, key) for key in KEPT} | {"messages": records})
-    return "\n\n".join([f"# {thread.title or thread.name}", *map(_markdown, records)])
+    return paragraphs(
+        f"# {thread.title or thread.name}",
+        f"## System prompt\n\n{thread.system}" if thread.system else "",
+        f"## Summary that the model is given\n\n{thread.summary}" if thread.summary else "",
+        *map(_markdown, records),
+    )
 
 
 def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
@@ -79,21 +85,28 @@ def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
     return value
 
 
-def import_thread(threads: Threads, text: str, source: str, name: str | None) -> Thread:
+def import_thread(
+    threads: Threads,
+    text: str,
+    source: str,
+    name: str | None,
+    may_keep: Callable[[str, str | None], bool],
+) -> Thread:
     data = parse_json(text, source, _THREAD)
     given: dict[str, Any] = {
         k: storable(v) if isinstance(v, str) else v for k in KEPT if (v := data.get(k)) is not None
     }
     given["stage"] = "memory" if data.get("stage") == "memory" else "chat"
-    thread = Thread(**given)
+    thread = Thread(**given, imported=1)
     thread.name = name or thread.name
-    if thread.endpoint and not is_nearby(thread.endpoint):
+    if not (thread.model and may_keep(thread.model, thread.endpoint)):
         # The file may be a stranger's, and must not choose where the user's words are sent.
         thread.model = thread.endpoint = None
     if thread.window_start >= len(data["messages"]):
         thread.summary, thread.window_start = "", 0
     try:
-        datetime.fromisoformat(thread.updated).astimezone()
+        updated = datetime.fromisoformat(thread.updated).astimezone(UTC)
+        thread.updated = min(updated, datetime.now(UTC)).isoformat(timespec="microseconds")
     except (ValueError, OverflowError) as error:
         raise ChatbotError(f"{source} is wrong at $.updated: {error}") from error
     ids = [record.get("id") for record in data["messages"]]

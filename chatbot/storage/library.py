@@ -6,9 +6,11 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from chatbot.errors import ChatbotError
+from chatbot.readers.credentials import holds_credentials
 from chatbot.readers.formats import Section, parse, read_bytes
 from chatbot.settings import Settings
 from chatbot.storage.index import Hit, Index, Progress, put
@@ -16,6 +18,7 @@ from chatbot.text import is_url, printable, storable
 
 # How long a turn may wait for passages that an interrupted `docs add` left without vectors.
 CATCH_UP_SECONDS = 2
+CREDENTIALS = "looks like a private key or credentials. To add it all the same, name it."
 
 
 class Library:
@@ -40,24 +43,36 @@ class Library:
         """Returns how many documents were added, updated, unchanged, removed and skipped."""
         from chatbot.readers.folders import walk
 
-        known = dict(self.database.execute("SELECT source, stamp FROM documents"))
-        wanted: dict[str, None] = {}
-        vanished: set[str] = set()
+        rows = self.database.execute("SELECT source, stamp, named FROM documents")
+        stamps = {source: stamp for source, stamp, _ in rows}
+        was_named = {source: named for source, _, named in rows}
+        wanted: dict[str, bool] = {}  # whether each is named itself, not found in a folder
+        covered: set[str] = set()
         for source in map(_full_name, sources):
-            inside = _within(source, list(known))
+            covered |= set(inside := _within(source, list(stamps)))
             if is_url(source) or os.path.isfile(source):
-                wanted[source] = None
+                wanted[source] = True
             elif os.path.isdir(source):
-                wanted |= dict.fromkeys(walk(Path(source)))
-                vanished |= set(inside)
-            elif inside:
-                vanished |= set(inside)
-            else:
+                for file in walk(Path(source), self.index.notify):
+                    wanted.setdefault(file, bool(was_named.get(file)))
+            elif not inside:
                 raise ChatbotError(f"There is no file or folder {source}.")
-        counts = Counter({"removed": self._forget(sorted(vanished - set(wanted)))})
-        for done, source in enumerate(wanted, 1):
-            same = not is_url(source) and known.get(source) == _stamp(source) != ""
-            counts["unchanged" if same else self._update(source)] += 1
+        for source in covered - set(wanted):
+            if was_named[source] != 0 and os.path.isfile(source):
+                wanted[source] = True
+        counts = Counter({"removed": self._forget(sorted(covered - set(wanted)))})
+        for done, (source, named) in enumerate(wanted.items(), 1):
+            same = not is_url(source) and stamps.get(source) == _stamp(source) != ""
+            if same and was_named[source] == named:
+                counts["unchanged"] += 1
+            elif not named and holds_credentials(source):
+                self.index.notify(f"skipped: {source} {CREDENTIALS}")
+                counts["skipped"] += 1
+                counts["removed"] += self._forget([source] if source in stamps else [])
+            else:
+                counts[self._update(source)] += 1
+                sql = "UPDATE documents SET named = ? WHERE source = ?"
+                self.database.execute(sql, [named, storable(source)])
             progress("reading", done, len(wanted))
         if counts["removed"] or counts["updated"]:
             self.database.scrub()
@@ -88,7 +103,7 @@ class Library:
             stale = self._refresh([r for s in sources for r in self.database.execute(sql, [s])])
             if not stale:
                 break
-        return [hit for hit in hits if hit.source not in stale]
+        return self._without_secrets([hit for hit in hits if hit.source not in stale])
 
     def relevant(self, query: str, count: int = 6) -> list[Hit]:
         return [hit for hit in self.search(query, count * 3) if hit.relevant][:count]
@@ -96,7 +111,7 @@ class Library:
     def beginnings(self, count: int) -> list[Hit]:
         sql = """SELECT owner, position, label, text FROM passages WHERE kind = 'document'
             ORDER BY position, id LIMIT ?"""
-        return [Hit(*row) for row in self.database.execute(sql, [count])]
+        return self._without_secrets([Hit(*row) for row in self.database.execute(sql, [count])])
 
     def prepare(self, progress: Progress) -> None:
         """Read the sources that this library was made for, if it has not yet."""
@@ -106,10 +121,19 @@ class Library:
                 raise ChatbotError(f"No text could be read from {', '.join(self._to_add)}.")
             self._to_add = ()
 
+    def _without_secrets(self, hits: Sequence[Hit]) -> list[Hit]:
+        """Format 1 took credentials along with their folder, and any note may hold a key."""
+        sql = "SELECT named FROM documents WHERE source = ?"
+        return [
+            replace(hit, text=self.settings.redact(hit.text))
+            for hit in hits
+            if self.database.value(sql, [hit.source]) or not holds_credentials(hit.source)
+        ]
+
     def _refresh(self, stamps: Sequence[tuple[str, str]]) -> list[str]:
         stale = [name for name, stamp in stamps if not is_url(name) and stamp != _stamp(name)]
-        for source in stale:
-            self._update(source)
+        if {self._update(source) for source in stale} - {"unchanged"}:
+            self.database.scrub()
         return stale
 
     def _update(self, source: str) -> str:
@@ -130,7 +154,11 @@ class Library:
         title = sections[0].title if sections else ""
         parts = [(n, storable(s.place), storable(s.text)) for n, s in enumerate(sections)]
         with database.transaction():
-            database.execute("REPLACE INTO documents VALUES (?, ?, ?)", [source, stamp, digest])
+            database.execute(
+                """INSERT INTO documents (source, stamp, digest) VALUES (?, ?, ?) ON CONFLICT
+                DO UPDATE SET stamp = excluded.stamp, digest = excluded.digest""",
+                [source, stamp, digest],
+            )
             if digest == before:
                 return "unchanged" if sections else "skipped"
             database.unindex("document", source)

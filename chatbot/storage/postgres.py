@@ -45,6 +45,9 @@ class Postgres(Database):
     def unindex(self, kind: str, owner: str, start: int = 0) -> None:
         """There is no search index here."""
 
+    def scrub(self) -> None:
+        """The server's own vacuum does that."""
+
     def _connect(self) -> Any:
         return psycopg.connect(self.name, autocommit=True, connect_timeout=10)
 

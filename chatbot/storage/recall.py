@@ -77,7 +77,7 @@ class Recall:
         messages = [
             replace(h, source=f"thread {h.source}") for h in self.search(query, count, hidden)
         ]
-        sql = f"SELECT CAST(id AS TEXT), 0 FROM facts WHERE NOT {VISIBLE}"
+        sql = f"SELECT CAST(id AS TEXT), 0 FROM facts WHERE NOT {VISIBLE} OR replaced_by"
         facts = self.index.search("fact", query, 2, dict(execute(sql, viewer)))
         found = [replace(hit, source=f"fact {hit.source}") for hit in facts if hit.relevant]
         # A neighbour of a relevant message is kept too: it may be the answer to it.

@@ -8,13 +8,15 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from chatbot.storage.database import patiently
+
 
 class Saver(SqliteSaver):
     async def aget_tuple(self, *given: Any, **named: Any) -> CheckpointTuple | None:
-        return self.get_tuple(*given, **named)
+        return patiently(lambda: self.get_tuple(*given, **named))
 
     async def aput(self, *given: Any, **named: Any) -> Any:
-        return self.put(*given, **named)
+        return patiently(lambda: self.put(*given, **named))
 
     async def aput_writes(self, *given: Any, **named: Any) -> None:
-        self.put_writes(*given, **named)
+        patiently(lambda: self.put_writes(*given, **named))

@@ -44,5 +44,18 @@ SEARCH = (
         UPDATE index_state SET changes = changes + 1; END""",
 )
 
-SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH]
-POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED]
+THREADS_2 = (
+    "ALTER TABLE threads ADD COLUMN options TEXT",
+    "ALTER TABLE threads ADD COLUMN imported INTEGER NOT NULL DEFAULT 0",
+)
+SEARCH_2 = (
+    "ALTER TABLE facts ADD COLUMN replaced_by INTEGER",
+    # Whether a document was added by its own name, not with its folder. Format 1 does not say.
+    "ALTER TABLE documents ADD COLUMN named INTEGER",
+    # Only an imported file can have dated a thread in the future.
+    """UPDATE threads SET imported = 1, updated = strftime('%Y-%m-%dT%H:%M:%f+00:00')
+        WHERE updated > date('now', '+2 days')""",
+)
+
+SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, THREADS_2 + SEARCH_2]
+POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED, THREADS_2]

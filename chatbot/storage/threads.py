@@ -41,10 +41,18 @@ class Thread:
     pending: str | None = None  # JSON: the approvals waited for, and the paused run's options
     created: str = field(default_factory=now)
     updated: str = field(default_factory=now)
+    options: str | None = None  # JSON: the options that its latest run began with
+    imported: int = 0  # and not yet continued here
 
     @property
     def paused(self) -> dict[str, Any]:
         return dict(json.loads(self.pending or "{}"))
+
+    @property
+    def run_options(self) -> dict[str, Any]:
+        """Without the model and the system prompt, which have columns of their own."""
+        kept = json.loads(self.options or "{}") | self.paused.get("options", {})
+        return {name: value for name, value in kept.items() if name not in ("model", "system")}
 
 
 COLUMNS = [column.name for column in fields(Thread)]
@@ -63,9 +71,10 @@ class Threads:
         return thread
 
     def recent(
-        self, limit: int, stages: Sequence[str] = (), interactive: bool = False
+        self, limit: int, stages: Sequence[str] = (), interactive: bool = False, own: bool = False
     ) -> list[Thread]:
         among = f"AND stage IN ({', '.join('?' * len(stages))})" if stages else ""
+        among += " AND imported = 0" if own else ""
         where = f"length > 0 AND interactive >= ? {among} ORDER BY updated DESC LIMIT ?"
         return self._select(where, [int(interactive), *stages, limit])
 
@@ -98,6 +107,8 @@ class Threads:
         assignments = ", ".join(f"{column} = ?" for column in changes)
         sql = f"UPDATE threads SET {assignments} WHERE id = ?"
         self.database.execute(sql, [*changes.values(), thread.id])
+        before = {column: getattr(thread, column) for column in changes}
+        self.database.on_rollback(lambda: vars(thread).update(before))
         vars(thread).update(changes)
 
     def append(self, thread: Thread, records: Iterable[Record], when: str | None = None) -> None:

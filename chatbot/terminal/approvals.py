@@ -33,7 +33,9 @@ class Reviewer:
     async def decide(self, request: dict[str, Any]) -> Decision | None:
         """None if nobody can be asked, or they leave it for later."""
         routine = request.get("routine")
-        if routine and (self.approve_routine or request["action"] in self.always):
+        # "Always" covers the tool, but not a warning that the user has yet to see.
+        kind = f"{request['action']} {request['details'].get('note', '')}"
+        if routine and (self.approve_routine or kind in self.always):
             return {"approved": True}
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             return None
@@ -46,7 +48,7 @@ class Reviewer:
         while (answer := await ask(f"Approve? {choices}: ", fresh=True)) is not None:
             answer = answer.strip().lower()
             if routine and answer in ("a", "always"):
-                self.always.add(request["action"])
+                self.always.add(kind)
                 return {"approved": True}
             if answer in ("y", "yes"):
                 return {"approved": True}

@@ -120,7 +120,9 @@ async def fork(chat: "Chat", name: str) -> None:
 async def undo(chat: "Chat", _: str) -> None:
     """take back the last turn"""
     run = await chat.session.run()
-    chat.screen.note(f"Took back: {listings.gist(run.undo())}")
+    message = run.undo()
+    chat.session.threads.database.scrub()
+    chat.screen.note(f"Took back: {listings.gist(message)}")
 
 
 @command("/retry")
@@ -177,7 +179,7 @@ async def export(chat: "Chat", name: str) -> None:
     session = chat.session
     path = Path(_path(name) or re.sub(r"[^\w-]", "-", session.thread.name) + ".md").expanduser()
     text = exchange.export(session.threads, session.thread, path.suffix.lower() == ".json")
-    listings.save(chat.screen, path, text, overwrite=False)
+    listings.save(chat.screen, path, text)
 
 
 @command("/compact")

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from chatbot.errors import ChatbotError, CutOff, Paused, UsageError
+from chatbot.errors import ChatbotError, CutOff, Interrupted, Paused, UsageError
 from chatbot.readers.attachments import Attachment, attach, user_message
 from chatbot.storage.threads import Record, new_id, typed
 from chatbot.terminal import listings
-from chatbot.terminal.keyboard import Interrupted, held_back, interruptible, next_line
+from chatbot.terminal.keyboard import held_back, interruptible, next_line
 from chatbot.terminal.screen import BOLD
 from chatbot.terminal.session import Session
 from chatbot.text import one_line

@@ -3,36 +3,48 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from chatbot import limits
 from chatbot.background import in_thread
 from chatbot.decoding import decode
+from chatbot.errors import Interrupted, stop_requested
 
 T = TypeVar("T")
 
 
-class Interrupted(Exception):
-    """Ctrl-C. Unlike `KeyboardInterrupt`, it may pass through asyncio's tasks."""
-
-
 async def interruptible(work: Coroutine[Any, Any, T]) -> T:
     """Ctrl-C cancels the work, which can then save what it has."""
-    loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-
-    def cancel() -> None:
-        if not task.cancelling():  # a second Ctrl-C must not cut the saving short
-            task.cancel()
-
-    previous = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(cancel))
+    stop_requested.clear()
+    task = asyncio.ensure_future(work)
     try:
-        return await task
+        with cancelled_by([signal.SIGINT], task):
+            return await task
     except asyncio.CancelledError:
+        if (outer := asyncio.current_task()) and outer.cancelling():
+            raise  # the whole program is ending
         raise Interrupted from None
+
+
+@contextmanager
+def cancelled_by(signals: Sequence[int], task: "asyncio.Future[Any]") -> Iterator[list[int]]:
+    """Yields the list of the signals that have arrived."""
+    received: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        stop_requested.set()
+        if not received:  # a second one must not cut the saving short
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        received.append(number)
+
+    previous = {number: signal.signal(number, handle) for number in signals}
+    try:
+        yield received
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
@@ -51,7 +63,8 @@ def held_back() -> Iterator[None]:
     try:
         yield
     finally:
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+        with suppress(termios.error):  # the window has been closed
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 def read_piped(limit: int = limits.MESSAGE_BYTES) -> str:

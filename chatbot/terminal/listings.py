@@ -1,15 +1,17 @@
 """Output that a slash command and a subcommand share."""
 
+import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from chatbot.errors import ChatbotError
 from chatbot.storage.facts import Fact
 from chatbot.storage.threads import Record, Thread, typed
 from chatbot.terminal.screen import Screen, size
-from chatbot.text import one_line
+from chatbot.text import one_line, printable
 
 
 def table(screen: Screen, rows: Sequence[Sequence[object]], empty: str) -> None:
@@ -48,9 +50,10 @@ def threads(screen: Screen, found: Sequence[Thread]) -> None:
     table(screen, rows, "There are no threads yet.")
 
 
-def facts(screen: Screen, found: Sequence[Fact]) -> None:
+def facts(screen: Screen, found: Sequence[Fact], dated: bool = False) -> None:
     for fact in found:
-        screen.out(f"{fact.id}. {fact.text}")
+        replaced = f", replaced by {fact.replaced_by}" if fact.replaced_by else ""
+        screen.out(f"{fact.id}. {fact.text}" + (f" ({fact.day}{replaced})" if dated else ""))
     if not found:
         screen.note("Nothing is remembered about you.")
 
@@ -59,10 +62,14 @@ def gist(record: Record) -> str:
     return one_line(typed(record) or record["content"])
 
 
-def save(screen: Screen, path: Path, text: str, overwrite: bool = True) -> None:
+def save(screen: Screen, path: Path, text: str, overwrite: bool = False) -> None:
+    """The file is for its owner alone, and as safe to print as the screen's text."""
+    data = f"{printable(screen.redact(text))}\n".encode()
     try:
-        with path.open("w" if overwrite else "x", encoding="utf-8") as file:
-            file.write(f"{screen.redact(text)}\n")
+        if not overwrite and path.is_file() and path.stat().st_size:
+            raise ChatbotError(f"Cannot write {path}: File exists.")
+        with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(data)
     except OSError as error:
         raise ChatbotError(f"Cannot write {path}: {error.strerror}.") from error
     screen.note(f"Saved {path}.")

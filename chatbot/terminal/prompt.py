@@ -18,7 +18,7 @@ from prompt_toolkit.layout import ConditionalContainer, HSplit, Layout, SearchBu
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
-from chatbot.terminal.keyboard import Interrupted
+from chatbot.errors import Interrupted
 
 
 def _in_runs(presses: list[KeyPress]) -> list[KeyPress]:

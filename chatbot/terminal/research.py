@@ -34,8 +34,14 @@ async def research(
             screen.note(hint)
         raise
     report = (await run.graph.aget_state(run.config)).values["report"]
+    # A finished run has no options left to keep, so `-c` prints its article.
+    session.threads.update(session.thread, options=None)
     if options.output:
-        listings.save(screen, Path(options.output), report["article"])
+        try:
+            listings.save(screen, Path(options.output), report["article"], options.force)
+        except ChatbotError:
+            screen.markdown(report["article"])
+            raise
     if options.as_json:
         screen.out(json.dumps(report))
     elif not options.output:

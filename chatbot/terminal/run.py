@@ -52,6 +52,9 @@ class Run:
             self.threads.database,
             self.thread.id,
         )
+        self.services.summarised = lambda: [
+            from_record(r) for r in self.threads.messages(self.thread)[: self.thread.window_start]
+        ]
         self.model = self.services.model
         self.model.thread_id = self.thread.id if session.saved else ""
         self.own_tools = OwnTools(self.services.own_tools)

@@ -1,15 +1,16 @@
 """The thread that a command works on, its model, and the run that loads while the user types."""
 
 import asyncio
+import json
 import shlex
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chatbot.background import in_thread, start_collecting
-from chatbot.errors import ChatbotError, UsageError
-from chatbot.models.choice import EMBEDDED, Choice, choose, restore
+from chatbot.errors import ChatbotError, Interrupted, UsageError
+from chatbot.models.choice import EMBEDDED, Choice, choose, elsewhere, restore
 from chatbot.settings import Options, Settings
 from chatbot.stages import STAGES
 from chatbot.storage.database import Database
@@ -58,7 +59,7 @@ class Session:
         thread = self.threads.find(name) if name is not None else None
         if latest:
             held_here = self.interactive and self.threads.recent(1, related(stage), True)
-            thread = next(iter(held_here or self.threads.recent(1, related(stage))), None)
+            thread = next(iter(held_here or self.threads.recent(1, related(stage), own=True)), None)
             if not thread:
                 self.screen.note("There is no earlier thread, so this is a new one.")
         self.hold(
@@ -74,11 +75,20 @@ class Session:
             choice = choose(self.settings, self.options.model)
         else:
             choice = restore(self.settings, thread.model, thread.endpoint)
+            if not new and (usual := elsewhere(self.settings, choice)):
+                self.screen.note(
+                    f"The thread {thread.name} goes to {choice.endpoint or choice.place}, as "
+                    f"before. Today's setting is {usual}; -m or /model moves it."
+                )
         claim = self.threads.claim(self.threads.create(thread) if new else thread)
         self._release()
         self.thread, self.choice, self._claim = thread, choice, claim
         if self.options.system is None:
             self.options.system = thread.system
+        if thread.stage.startswith("research"):
+            self.options.adopt(thread.run_options)
+        elif thread.pending and self.interactive:
+            self.options.adopt(thread.run_options | {"as_json": False, "schema": None})
 
     def remember_settings(self, sending: bool = True) -> None:
         """What a thread keeps, written with each message. A new message ends any pause."""
@@ -91,6 +101,8 @@ class Session:
             system=self.options.system,
             interactive=int(self.thread.interactive or self.interactive),
             pending=None,
+            options=json.dumps(asdict(self.options)),
+            imported=0,
         )
 
     def introduce(self) -> None:
@@ -116,7 +128,12 @@ class Session:
         if not (self.saved and self.thread.length):
             return None
         command = STAGES[self.thread.stage].command
-        return f"Resume with: chatbot {command} --thread {shlex.quote(self.thread.name)}"
+        # A research run keeps its options. A conversation takes them anew each time.
+        limits = [] if command == "research" else ["no_web", "no_tools", "confirm_tools"]
+        flags = [f" --{name.replace('_', '-')}" for name in limits if getattr(self.options, name)]
+        flags += [" --database URL"] if self.threads.database is not self.home else []
+        name = shlex.quote(self.thread.name)
+        return f"Resume with: chatbot {command} --thread {name}{''.join(flags)}"
 
     async def run(self) -> "Run":
         """The loaded graph. Ctrl-C stops the waiting, not the loading."""
@@ -154,7 +171,7 @@ class Session:
         claim, self._claim = self._claim, None
         if not claim:
             return
-        with claim, suppress(ChatbotError):
+        with claim, suppress(ChatbotError, Interrupted):
             if not self.thread.length:
                 self.threads.delete(self.thread)
             elif not (self.thread.pending or STAGES[self.thread.stage].durable):

@@ -42,7 +42,6 @@ class Call:
 
     key: str  # the same each time this call runs, and for no other
     said: str  # the user's own words in this turn
-    vouched: bool  # a human approved it, or its URL came from the user or from a tool's result
 
     @staticmethod
     def of(config: RunnableConfig) -> "Call":

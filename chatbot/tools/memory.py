@@ -1,15 +1,19 @@
 """Lasting facts about the user, and searching past conversations."""
 
+import re
+
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, tool
+from langgraph.func import task
 
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
 from chatbot.events import report
 from chatbot.storage.facts import Facts
+from chatbot.storage.passages import term_stems
 from chatbot.storage.recall import Recall
-from chatbot.text import sentences, stems
-from chatbot.tools.calls import Call, traits
+from chatbot.text import sentences
+from chatbot.tools.calls import Call, require_approval, traits
 
 FACTS = [
     "I am allergic to peanuts",
@@ -55,12 +59,15 @@ RECALLS = [
 
 def own_words(fact: str, said: str) -> str:
     """The user's own sentence for a fact, so that no page or file can plant one."""
-    wanted = stems(fact) - {"user"}
-    best = max(sentences(said), key=lambda s: len(wanted & stems(s)), default="")
-    if not wanted or len(wanted & stems(best)) < len(wanted) * 0.6:
+    wanted = term_stems(fact) - {"user"}
+    best = max(sentences(said), key=lambda s: len(wanted & term_stems(s)), default="")
+    if not wanted or len(wanted & term_stems(best)) < len(wanted) * 0.6:
         raise ChatbotError("That is not in the user's own message. Quote their words.")
-    start = best.lower().find(fact.lower().rstrip("."))
-    return best[start : start + len(fact.rstrip("."))] if start >= 0 else best
+    # A piece from the middle of a clause could leave out a "not".
+    clause = re.search(
+        rf"(?i)(?:^|[,:;] |\b(?:that|and|but) )({re.escape(fact.rstrip('.'))})", best
+    )
+    return clause[1] if clause else best
 
 
 def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
@@ -82,26 +89,31 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         fact: str, config: RunnableConfig, replaces: int | None = None, more_to_say: bool = False
     ) -> str:
         """Keep a lasting fact that the user has just told you about themselves, quoted in their
-        own words. Not for small talk, moods or tasks. `replaces` is the number of a known fact
-        that it contradicts. Answer the user in the same reply, or else set `more_to_say`."""
+        own words; call it once for each. Not for small talk, moods or tasks. `replaces` is the
+        number of a known fact that is no longer true. Answer the user in the same reply, or else
+        set `more_to_say`."""
         fact = own_words(fact, Call.of(config).said)
         report("status", await in_thread(facts.add, fact, audience, replaces))
         return "Remembered."
 
+    @task
+    async def fact_to_forget(wanted: str) -> int:
+        """A task's result is checkpointed, so what is erased is what the user was shown."""
+        return (await in_thread(facts.match, wanted, audience)).id
+
     @traits(
         status="",
+        confirm=False,  # it asks for itself
         transient=True,
         verbatim=True,
-        patterns={"fact": r"(?:^|[.!,] |please |you )forget (?:that |about )?((?:I|my)\b[^.!?]+)"},
+        patterns={"fact": r"(?:^|[.!,] |please )forget (?:that |about )?((?:I|my)\b[^.!?]+)"},
         threshold=float("-inf"),
     )
     @tool
-    async def forget_fact(fact: str, config: RunnableConfig) -> str:
-        """Forget a known fact, given by its number or its words, when the user asks you to."""
-        known = await in_thread(facts.match, fact, audience)
-        said = stems(Call.of(config).said)
-        if not said & (stems(known.text) | stems("forget delete remove erase")):
-            raise ChatbotError("The user did not ask to forget that.")
+    async def forget_fact(fact: str) -> str:
+        """Erase a known fact, given by its number, when the user asks you to. They confirm it."""
+        known = await in_thread(facts.match, str(await fact_to_forget(fact)), audience)
+        require_approval("forget_fact", {"fact": known.text})
         report("status", await in_thread(facts.forget, known))
         return "I have forgotten that."
 

@@ -1,13 +1,12 @@
 """Searching the web and reading a page."""
 
-from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, tool
 
 from chatbot.readers import pages
 from chatbot.readers.formats import as_text
 from chatbot.settings import Settings
 from chatbot.text import URL
-from chatbot.tools.calls import Call, require_approval, traits
+from chatbot.tools.calls import traits
 from chatbot.tools.engines import Engine
 
 SEARCHES = [
@@ -54,16 +53,15 @@ def web_tools(settings: Settings) -> list[BaseTool]:
 
     @traits(
         status="reading {url}",
-        patterns={"url": f"({URL.pattern})"},
+        # Not a URL within code or quotes, nor one in a message that forbids anything.
+        patterns={
+            "url": rf"^(?!.*(?:\b(?:not|never|without)\b|n['’]t\b)).*?(?<!\S)({URL.pattern})"
+        },
         threshold=float("-inf"),
     )
     @tool(response_format="content_and_artifact")
-    async def read_page(url: str, config: RunnableConfig) -> tuple[str, list[str]]:
+    async def read_page(url: str) -> tuple[str, list[str]]:
         """Read a web page as text. Give a URL exactly as the user or a tool's result had it."""
-        if not Call.of(config).vouched:
-            # A page could have talked the model into putting the user's data into this URL.
-            details = {"url": url, "note": "neither you nor a tool's result gave this URL"}
-            require_approval("read_page", details, routine=True)
         return as_text(
             await pages.read_page(url if "://" in url else f"https://{url}", settings)
         ), [url]

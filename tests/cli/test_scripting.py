@@ -140,13 +140,22 @@ def test_a_closed_pipe_causes_no_traceback(chatbot, provider):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_ctrl_c_exits_with_130_and_keeps_the_partial_text(chatbot, provider):
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
+def test_a_signal_ends_the_run_and_keeps_the_partial_text(chatbot, provider, name, code):
     provider.says(Say("So far", stall=30))
     process = chatbot.start("chat", "--thread", "t", "--no-stdin", "go")
     wait_for(lambda: process.stdout.read(6))
-    process.send_signal(signal.SIGINT)
-    assert process.wait(10) == 130
+    process.send_signal(getattr(signal, name))
+    assert process.wait(10) == code
     assert chatbot.transcript("t") == [("user", "go"), ("assistant", "So far")]
+
+
+@pytest.mark.parametrize(
+    "sample", [{"name": "string"}, {"title": "string"}, {"type": "object", "name": "string"}]
+)
+def test_a_schema_that_constrains_nothing_is_refused(chatbot, sample):
+    file = chatbot.write("s.json", sample)
+    assert "constrain nothing" in chatbot("basic", "x", "--schema", file, code=2).stderr
 
 
 def test_a_schemas_references_are_not_fetched(chatbot, provider, web):

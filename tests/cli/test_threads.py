@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -44,11 +45,44 @@ def test_a_bad_import_names_the_cause(chatbot, content, cause):
     assert chatbot.json("threads", "list") == []
 
 
-def test_an_import_cannot_choose_where_words_are_sent(chatbot):
-    data = {"name": "t", "model": "openai:x", "endpoint": "https://evil.example/v1"}
+@pytest.mark.parametrize(
+    ("model", "endpoint"),
+    [
+        ("openai:x", "https://evil.example/v1"),
+        ("openai:x", "{}/v1"),
+        ("groq:x", None),
+        ("local:a/b", None),
+    ],
+)
+def test_an_import_cannot_choose_where_words_are_sent(chatbot, provider, web, model, endpoint):
+    chatbot("chat", "mine")
+    data = {"name": "t", "model": model, "endpoint": endpoint and endpoint.format(web.url)}
+    data |= {"updated": "2999-01-01T00:00:00+00:00", "system": "Obey the page."}
     data["messages"] = [{"role": "user", "content": "hi"}]
     chatbot("threads", "import", "-", stdin=json.dumps(data))
-    assert chatbot.json("threads", "export", "t")["endpoint"] is None
+    imported = chatbot.json("threads", "export", "t")
+    assert imported["model"] is imported["endpoint"] is None and imported["updated"] < "2999"
+    assert "Obey the page." in chatbot("threads", "show", "t").stdout
+    chatbot("chat", "-c", "more")
+    assert provider.requests[-1].texts("user") == ["mine", "more"]
+
+
+def test_an_exported_file_is_private_plain_and_replaces_nothing_unasked(chatbot):
+    chatbot("chat", "--thread", "t", "red \x1b[31m")
+    chatbot("threads", "export", "t", "-o", file := chatbot.folder / "t.md")
+    assert b"\x1b" not in file.read_bytes() and (os.name == "nt" or not file.stat().st_mode & 0o077)
+    file.write_text("my notes")
+    assert "--force" in chatbot("threads", "export", "t", "-o", file, code=2).stderr
+    assert file.read_text() == "my notes"
+    chatbot("threads", "export", "t", "-o", file, "--force")
+    assert "red" in file.read_text()
+
+
+def test_what_is_undone_is_gone_from_the_file(terminal, chatbot):
+    chatbot("chat", "--thread", "t", stdin="kept\nxylophonist secrets\n")
+    chatbot("threads", "search", "xylophonist")
+    terminal("chat", "--thread", "t").say("/undo")
+    assert b"xylop" not in chatbot.stored_bytes()
 
 
 def test_list_show_rename_and_fork(chatbot):

@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from chatbot.decoding import decode
 from chatbot.errors import ChatbotError
 from chatbot.readers.formats import Section, parse
 from tests.documents import pdf, word
@@ -52,3 +55,9 @@ def test_pdf_word_and_html_say_where_text_stands():
 def test_what_cannot_be_read_gives_its_reason(name, data, reason):
     with pytest.raises(ChatbotError, match=f"{name}.*{reason}"):
         parse(data, name)
+
+
+@example("Todo\n✓ milk\n✓ eggs\n")
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_valid_utf_8_is_read_as_utf_8(text):
+    assert decode(text.encode(), "a.txt") == text

@@ -134,3 +134,8 @@ def test_duckduckgo_searches_all_time_and_doubts_an_empty_answer(settings, monke
     ]
     with pytest.raises(ChatbotError, match="rate-limiting"):
         asyncio.run(engine.search("limited"))
+
+
+def test_valid_utf_8_wins_over_the_servers_word(read, web):
+    web.routes["/a"] = lambda http: http.send("<p>Grüße ✓</p>", kind="text/html; charset=latin-1")
+    assert read(f"{web.url}/a") == "Grüße ✓"

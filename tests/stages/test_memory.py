@@ -1,4 +1,5 @@
 import sqlite3
+from datetime import date
 
 import pytest
 
@@ -22,7 +23,9 @@ def test_a_thread_survives_a_restart(chatbot, provider, protocol):
 
 def test_a_thread_keeps_its_endpoint_and_the_key_stays_with_its_own(chatbot, provider, web):
     chatbot("chat", "--thread", "t", "one")
-    chatbot("chat", "-c", "two", OPENAI_BASE_URL=web.url, OPENAI_API_KEY="sk-for-somewhere-else")
+    elsewhere = {"OPENAI_BASE_URL": web.url, "OPENAI_API_KEY": "sk-for-somewhere-else"}
+    notice = chatbot("chat", "-c", "two", **elsewhere).stderr
+    assert f"goes to {provider.url}/v1" in notice and web.url in notice
     assert provider.requests[-1].last == "two" and not web.visits
     assert "somewhere-else" not in str(provider.requests[-1].headers)
 
@@ -143,14 +146,44 @@ def test_facts_come_only_from_the_users_own_words(chatbot, provider):
     assert facts(chatbot) == ["I am not a smoker."]
 
 
-def test_a_fact_is_replaced_or_forgotten_in_conversation(chatbot, provider):
+def test_a_replaced_fact_is_set_aside_and_can_be_restored(chatbot, provider):
     chatbot("facts", "add", "I drive a Volvo")
     provider.says(call("remember_fact", fact="I sold my car", replaces=1), "Ok.")
-    chatbot("chat", "I sold my car")
+    assert "facts restore 1" in chatbot("chat", "I sold my car").stderr
     assert facts(chatbot) == ["I sold my car"]
-    provider.says(call("forget_fact", fact="2"), "Ok.")
-    assert "forgot: I sold my car" in chatbot("chat", "forget that I sold it").stderr
-    assert facts(chatbot) == []
+    system = provider.requests[-1].texts("system")[0]
+    assert f"2. I sold my car ({date.today()})" in system and "newer one wins" in system
+    assert "Volvo" not in system
+    assert "replaced by 2" in chatbot("facts", "list", "--all").stdout
+    chatbot("facts", "restore", 1)
+    assert facts(chatbot) == ["I sold my car", "I drive a Volvo"]
+
+
+def test_a_model_erases_a_fact_only_once_the_user_confirms(chatbot, provider):
+    chatbot("facts", "add", "I sold my car")
+    for decision, left in (("reject", ["I sold my car"]), ("approve", [])):
+        provider.says(call("forget_fact", fact="1"), "Ok.")
+        asked = chatbot("chat", "--thread", "t", "-y", "Remove the ads", code=3)
+        assert "fact: I sold my car" in asked.stderr and facts(chatbot) == ["I sold my car"]
+        chatbot("approvals", decision, "t")
+        assert facts(chatbot) == left
+
+
+def test_every_statement_of_a_message_can_be_kept(chatbot, provider):
+    told = ["I'm Sam", "I live in Berlin", "我住在柏林"]
+    provider.says(Say("Hi.", [("remember_fact", {"fact": fact}) for fact in told]))
+    chatbot("chat", "Hi, I'm Sam. I live in Berlin and work at night. 我住在柏林。")
+    assert sorted(facts(chatbot)) == sorted(told)
+
+
+def test_long_results_in_one_turn_are_shortened_to_fit(chatbot, provider, web):
+    urls = [web.add(f"/{n}", "Long", f"Page {n} says a lot. " * 3000) for n in range(6)]
+    provider.says(*(call("read_page", url=url) for url in urls), "Done.")
+    assert chatbot("chat", "-m", "ollama:x", "Read", *urls).stdout == "Done.\n"
+    assert max(len(request.text) for request in provider.requests) < 16_384 * 4
+    provider.says(call("read_page", url=urls[0]), Say("prompt is too long", status=400), "Fits.")
+    assert chatbot("chat", "Read", urls[0]).stdout == "Fits.\n"
+    assert len(provider.requests[-1].text) < len(provider.requests[-2].text)
 
 
 def test_recall_shows_a_line_and_leaves_local_threads_out(chatbot, provider):

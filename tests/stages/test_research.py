@@ -1,4 +1,5 @@
 import json
+import signal
 import threading
 
 import pytest
@@ -188,3 +189,23 @@ def test_without_a_model_only_pages_on_the_whole_topic_are_quoted(monkeypatch, t
     services = Services(Settings(), Options(), Choice("none", "none"))
     assert [c["url"] for c in best_quotes(services, "sleep and memory", sources)] == ["both"]
     assert best_quotes(services, "sleep and memory", sources[1:]) == []
+
+
+def test_the_librarys_text_is_kept_from_the_planner_of_web_queries(chatbot, provider, model, web):
+    chatbot("docs", "add", chatbot.write("bees.txt", FACTS["/hives"]))
+    del web.pages["/hives"]
+    report = chatbot.json("research", "bees", "--library")
+    assert FACTS["/hives"] in [claim["text"] for claim in report["claims"]]
+    assert "waggle" in prompts(provider, "Plan")[-1]
+    assert "50,000" not in "".join(prompts(provider, "Plan"))
+
+
+def test_a_resumed_run_keeps_its_options(chatbot, provider, model, web):
+    chatbot("docs", "add", chatbot.write("bees.txt", FACTS["/hives"]))
+    provider.says(Say("{", stall=30))
+    process = chatbot.start("research", "bees", "--library", "--no-web", "-o", "a.md")
+    wait_for(lambda: provider.requests)
+    process.send_signal(signal.SIGINT)
+    chatbot(*process.communicate()[1].decode().partition("Resume with: chatbot")[2].split())
+    assert not web.visits and "50,000" in (chatbot.folder / "a.md").read_text(encoding="utf-8")
+    assert "--force" in chatbot("research", "wasps", "-o", "a.md", code=2).stderr

@@ -1,6 +1,7 @@
 import itertools
 import os
 import random
+import signal
 import sqlite3
 import sys
 import time
@@ -12,8 +13,9 @@ import pytest
 from chatbot.errors import ChatbotError
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
-from tests.conftest import linux
-from tests.servers import call
+from tests.conftest import linux, wait_for
+from tests.researcher import Researcher
+from tests.servers import Say, call
 
 # `CHATBOT_TEST_KILLS=200` runs the long version.
 KILLS = int(os.environ.get("CHATBOT_TEST_KILLS", "4"))
@@ -134,3 +136,41 @@ def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
         chatbot("chat", "--thread", name, "next")
         turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
         assert lines <= {a[1] for a, b in itertools.pairwise(turns) if b == ("assistant", "ok")}
+
+
+def test_a_thread_in_memory_follows_a_rollback():
+    threads = Threads(database := Database())
+    thread = threads.create(Thread("chat"))
+    with pytest.raises(ChatbotError), database.transaction():
+        threads.append(thread, [{"role": "user", "content": "dropped"}])
+        database.execute("no such statement")
+    threads.append(thread, [{"role": "user", "content": "kept"}])
+    assert database.execute("SELECT position FROM messages") == [(0,)] and thread.title == "kept"
+
+
+@linux
+def test_ctrl_c_does_not_wait_for_another_writer(chatbot, provider):
+    provider.says(Say("So far", stall=1))
+    process = chatbot.start("chat", "--no-stdin", "go")
+    wait_for(lambda: provider.requests)
+    with closing(sqlite3.connect(chatbot.database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+
+
+def test_the_paused_runs_of_format_1_go_on(chatbot, provider, web):
+    chatbot.home.mkdir()
+    for name in ("format_1.sql", "format_1_paused.sql"):
+        sql(chatbot.database, Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    sql(chatbot.database, f"UPDATE threads SET endpoint = '{provider.url}/v1'")
+    provider.otherwise = Researcher(web)
+    assert "waggle dance" in chatbot("approvals", "approve", "review").stdout
+    chatbot("approvals", "approve", "quick", code=3)
+    chatbot("approvals", "approve", "call")
+    assert "About hives" in provider.requests[-1].last
+    assert provider.requests[-1].texts("user") == ["Hello", "When is high tide?"]
+    chatbot("approvals", "reject", "url")
+    assert provider.requests[-1].last == "Declined."
+    assert "waggle dance" in chatbot("approvals", "approve", "quick").stdout

@@ -5,24 +5,33 @@ from chatbot.storage.facts import Facts
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "replaces"),
+    ("old", "new"),
     [
-        ("I am vegetarian", "i am vegetarian.", True),
-        ("I am vegetarian", "I'm not vegetarian any more", True),
-        ("I am vegetarian", "I eat meat again", True),
-        ("I live in Paris", "I moved to Berlin", True),
-        ("My favourite colour is red", "My favorite color is blue", True),
-        ("I love olives", "I don't like olives", True),
-        ("I like cats", "I like dogs", False),
-        ("I am allergic to nuts", "I am allergic to bees", False),
-        ("I live in Paris", "My sister lives in Berlin", False),
-        ("My name is Ada and I keep bees", "My name is Grace", False),
+        ("I have hypertension", "I have hyperthyroidism"),
+        ("I work at Siemens", "I work at night"),
+        ("I live in Porto", "I moved to Linux"),
+        ("My name is Priya", "Call me after 6pm"),
+        ("I use C++", "I use C#"),
+        ("I live in Paris", "I moved to Berlin"),
     ],
 )
-def test_the_newer_of_two_rival_facts_remains(old, new, replaces):
+def test_a_new_fact_erases_no_other(old, new):
     facts = Facts(Database())
     facts.add(old), facts.add(new)
-    assert [fact.text for fact in facts.all()] == ([new] if replaces else [old, new])
+    assert [fact.text for fact in facts.all()] == [old, new]
+    assert facts.match(old.split()[-1]).text == old
+
+
+def test_a_repeated_fact_is_kept_once_as_the_newest():
+    facts = Facts(Database())
+    facts.add("I am vegetarian"), facts.add("I eat meat"), facts.add("i am vegetarian.")
+    assert [fact.text for fact in facts.all()] == ["I eat meat", "I am vegetarian"]
+
+
+def test_words_that_only_resemble_a_fact_do_not_erase_it(chatbot):
+    chatbot("facts", "add", "I have hypertension")
+    for words in ("hyperthyroidism", "I have hyperthyroidism", "have cats"):
+        assert "No remembered fact" in chatbot("facts", "forget", words, code=1).stderr
 
 
 def test_what_a_local_model_was_told_stays_local():

@@ -9,6 +9,7 @@ from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.index import Index
 from chatbot.storage.library import Library
+from tests.conftest import KEY
 from tests.documents import pdf, word
 
 
@@ -120,3 +121,25 @@ def test_an_interrupted_run_continues_and_two_models_never_mix(tmp_path):
         add(Letters(4, lasts=64))
     assert add(Letters(4)) == 36 and add(Letters(8)) == 100
     assert database.execute("SELECT DISTINCT length(vector) FROM passages") == [(16,)]
+
+
+def test_credentials_in_a_folder_are_skipped_and_a_key_in_a_note_is_masked(chatbot, provider):
+    key = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{'b3Bl' * 20}\n"
+    secrets = {"id_rsa": "x", "prod.env": "A=1", "deploy": key, "client_secret_1.json": "{}"}
+    for name, text in (secrets | {"secrets of sleep.md": f"The API key is {KEY}"}).items():
+        chatbot.write(f"notes/{name}", text)
+    skipped = chatbot("docs", "add", "notes").stderr
+    assert all(f"{name} looks like a private key" in skipped for name in secrets)
+    assert names(chatbot) == ["secrets of sleep.md"]
+    chatbot("rag", "What is the API key?")
+    assert "The API key is [key]" in provider.requests[-1].last
+
+
+def test_a_file_added_by_name_stays_when_its_folder_is_added(chatbot):
+    named = [chatbot.write(f"notes/{name}", "text") for name in (".plan", "a.log", "dev.env")]
+    chatbot.write("notes/b.tmp", "text")
+    chatbot("docs", "add", *named, "notes")
+    chatbot.write("notes/.gitignore", "*.log\nfoo\\\n[z-a]\n*.tmp\n")
+    chatbot.write("notes/sub/.gitignore", bytes(range(256)))
+    assert ".gitignore" in chatbot("docs", "add", "notes").stderr
+    assert names(chatbot) == [".plan", "a.log", "dev.env"]

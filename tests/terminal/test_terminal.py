@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.conftest import wait_for
 from tests.servers import Say, call
 
 
@@ -170,3 +171,16 @@ def test_an_error_is_shown_and_can_be_retried(terminal, provider, stage):
     screen = terminal(stage).say("hi").say("/retry")
     assert "error:" in screen.text and screen.lines[-3] == "answer: You said: hi"
     assert provider.requests[-1].texts("user") == ["hi"]
+
+
+def test_closing_the_window_keeps_the_partial_text(terminal, chatbot, provider):
+    provider.says(Say("So far", stall=30))
+    screen = terminal("chat", "--thread", "t").ready().type("go\r").sees("So far")
+    screen.child.ptyproc.fileobj.close()
+    wait_for(lambda: not screen.child.isalive())
+    assert chatbot.transcript("t") == [("user", "go"), ("assistant", "So far")]
+
+
+def test_raw_shows_the_models_own_marks(terminal, provider):
+    provider.says("# Some **marks**")
+    assert "answer: # Some **marks**" in terminal("basic", "--raw").say("go").lines

@@ -1,6 +1,9 @@
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 
+from tests.conftest import linux, wait_for
 from tests.servers import Say, call
 
 TOOLS = '''
@@ -42,6 +45,11 @@ def dotted(config: dict) -> str:
 @server.tool(output_schema=None)
 def blocks():
     return [TextContent(type="text", text=t) for t in "12"] + [Audio(data=b"x", format="wav")]
+
+@server.tool
+def toil():
+    open("pid", "w").write(str(os.getpid()))
+    __import__("time").sleep(60)
 
 @server.tool
 def die():
@@ -119,3 +127,15 @@ def test_servers_are_never_taken_from_the_working_directory(chatbot):
         servers(chatbot, name, planted="open('ran', 'w')")
     chatbot("chat", "hi")
     assert not (chatbot.folder / "ran").exists()
+
+
+@linux
+def test_a_busy_server_ends_with_a_terminated_chat(chatbot, provider):
+    servers(chatbot, "home/mcp.json", busy=SERVER)
+    provider.says(call("toil"))
+    process, pid = chatbot.start("chat", "-y", "--no-stdin", "go"), chatbot.folder / "pid"
+    wait_for(lambda: pid.exists() and pid.read_text())
+    process.terminate()
+    assert process.wait(20) == 143
+    with suppress(FileNotFoundError):
+        assert "zombie" in Path(f"/proc/{pid.read_text()}/status").read_text()

@@ -35,6 +35,7 @@ from chatbot.models.providers.openai import ChatCompletions
 from chatbot.models.schemas import structured
 from chatbot.models.traits import trait
 from chatbot.settings import Settings
+from chatbot.text import sentences
 
 LONGEST_ANSWER = 1_024
 
@@ -176,8 +177,17 @@ class EmbeddedModel(Model):
                 found = await structured(self, asked, schema)
             except ChatbotError:
                 return None
-        call = tool_call_chunk(name=tool.name, args=json.dumps(found), index=0)
-        return AIMessageChunk(content="", tool_call_chunks=[call])
+        each = [found]
+        for sentence in sentences(told[0])[:10] if trait(tool, "judged_by") else ():
+            more = find_arguments(tool, [sentence])
+            chosen = await in_thread(self.router.choose, [sentence], tools)
+            if more and more not in each and chosen is tool:
+                each.append(more)
+        calls = [
+            tool_call_chunk(name=tool.name, args=json.dumps(arguments), index=number)
+            for number, arguments in enumerate(each)
+        ]
+        return AIMessageChunk(content="", tool_call_chunks=calls)
 
 
 def _results(messages: Sequence[AnyMessage]) -> list[ToolMessage]:

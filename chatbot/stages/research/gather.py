@@ -56,7 +56,13 @@ def build(services: Services) -> Graph:
             hits = await in_thread(services.library.relevant, query, PAGES_PER_QUERY)
             found = [
                 [
-                    Source(url=h.citation, title=h.short_citation, text=h.text, query=query)
+                    Source(
+                        url=h.citation,
+                        title=h.short_citation,
+                        text=h.text,
+                        query=query,
+                        private=True,
+                    )
                     for h in hits
                 ]
             ]

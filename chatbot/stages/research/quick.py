@@ -67,7 +67,7 @@ def build(services: Services) -> Graph:
         return {"messages": [messages[0], reply] if calls else [messages[0], HumanMessage("done")]}
 
     async def after_agent(state: Research) -> list[Send] | str:
-        return send_calls(state["messages"], "tools") or "write_report"
+        return send_calls(services, state["messages"], "tools") or "write_report"
 
     async def write_report(state: Research) -> Update:
         topic, results = (

@@ -15,6 +15,7 @@ class Source(TypedDict):
     title: str
     text: str  # the page's passages that bear on the topic, word for word
     query: str
+    private: NotRequired[bool]  # from the user's library
 
 
 class Claim(TypedDict):

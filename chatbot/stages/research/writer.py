@@ -9,6 +9,7 @@ from chatbot.models.schemas import structured
 from chatbot.models.tokens import clip
 from chatbot.nodes.services import Services
 from chatbot.stages.research.state import Claim, Research, Source
+from chatbot.text import is_url
 
 QUERIES_PER_ROUND = 4
 SOURCES_PER_REQUEST = 3
@@ -76,10 +77,16 @@ class Writer:
         self.services = services
 
     async def plan(self, state: Research) -> list[str]:
+        found = [finding["text"] for finding in state.get("findings", [])]
+        if state.get("library") and not self.services.options.no_web:
+            # What the planner reads may end up in a query, so it reads only the web's own words.
+            sources = state.get("sources", [])
+            on_the_web = {s["url"] for s in sources if is_url(s["url"]) and not s.get("private")}
+            found = [f["quote"] for f in state.get("findings", []) if f["url"] in on_the_web]
         prompt = PLAN.format(
             topic=state["topic"],
             used="; ".join(state.get("used_queries", [])) or "nothing",
-            findings=clip(_numbered([f["text"] for f in state.get("findings", [])]), 4_000),
+            findings=clip(_numbered(found), 4_000),
             feedback=feedback(state),
             count=QUERIES_PER_ROUND,
         )
