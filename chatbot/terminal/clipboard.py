@@ -4,14 +4,15 @@ import base64
 import sys
 
 import pyperclip
-from markdown_it import MarkdownIt
 
 from chatbot.errors import ChatbotError
+from chatbot.terminal.blocks import parse
 from chatbot.text import printable
 
 
 def last_code(markdown: str) -> str:
-    blocks = [t.content for t in MarkdownIt().parse(markdown) if t.type in ("fence", "code_block")]
+    nodes = [node for block in parse(markdown) for node in block.walk()]
+    blocks = [node.content for node in nodes if node.type in ("fence", "code_block")]
     if not blocks:
         raise ChatbotError("The last answer has no code block.")
     return blocks[-1]

@@ -1,22 +1,17 @@
 """Markdown that arrives in pieces: finished blocks are rendered once, the open one anew."""
 
-from markdown_it import MarkdownIt
+from itertools import accumulate
+
 from markdown_it.tree import SyntaxTreeNode as Node
+from rich.cells import chop_cells
 from rich.color import ColorSystem
 from rich.console import Console
 from rich.text import Text
 
 from chatbot.terminal import render
+from chatbot.terminal.blocks import parse
 
 Line = tuple[str, int]  # with its escape codes, and the columns it takes
-_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-_PARSER.enable(["table", "strikethrough"])
-# A definition would be hidden, although the text that refers to it is printed already.
-_PARSER.disable("reference")
-
-
-def _parse(source: str) -> list[Node]:
-    return Node(_PARSER.parse(source)).children
 
 
 class MarkdownStream:
@@ -33,7 +28,7 @@ class MarkdownStream:
     def finished(self, last: bool = False) -> str:
         """The blocks that no later text can change. Each is returned once."""
         source = self._pending if last else self._pending[: self._pending.rfind("\n") + 1]
-        blocks = _parse(source) if last else _parse(source)[:-1]
+        blocks = parse(source) if last else parse(source)[:-1]
         if not blocks:
             return ""
         self._pending = "" if last else self._pending.split("\n", (blocks[-1].map or (0, 0))[1])[-1]
@@ -48,11 +43,17 @@ class MarkdownStream:
             # Its first lines say what it is: a fence's language, a table's header.
             head = self._pending[:2000].lstrip("\n").split("\n")[:2]
             lines = [*head, *lines[-height:]]
-        shown = self._lines(_parse("\n".join(lines)))[-height:]
-        for line in shown:
-            line.expand_tabs(8)
-            line.truncate(self._console.width, overflow="crop")
-        return [(self._codes(line), line.cell_len) for line in shown]
+        shown = self._lines(parse("\n".join(lines)))[-height:]
+        rows = [row for line in shown for row in self._rows(line)][-height:]
+        return [(self._codes(row), row.cell_len) for row in rows]
+
+    def _rows(self, line: Text) -> list[Text]:
+        """A line as the terminal will fold it, so that the rows to erase can be counted."""
+        line.expand_tabs(8)
+        if line.cell_len <= self._console.width:
+            return [line]
+        parts = chop_cells(line.plain, self._console.width)
+        return list(line.divide(accumulate(map(len, parts[:-1]))))
 
     def _lines(self, blocks: list[Node]) -> list[Text]:
         lines: list[Text] = []
@@ -60,7 +61,7 @@ class MarkdownStream:
             first = not (self._started or number)
             lines += [] if first else [Text()]
             width = self._console.width
-            lines += render.block(block, self._console, width, self._lead if first else None)
+            lines += render.block(block, width, self._lead if first else None)
         return lines
 
     def _codes(self, line: Text) -> str:

@@ -39,6 +39,7 @@ class Screen:
         self.redact: Callable[[str], str] = lambda text: text
         self.lead = ""  # what the next reply starts with
         self.muted = False  # the answer will be printed as JSON instead
+        self.raw = False  # answers are written as they come, even to a terminal
         if sys.platform == "win32":
             os.system("")  # switches the classic console to escape codes
         self._rich = is_terminal(sys.stdout)
@@ -106,14 +107,15 @@ class Screen:
 
     def reply(self, kind: str, text: str) -> None:
         """A piece of an answer (`text`) or of the model's `reasoning`."""
-        if self.muted or not (text := printable(text)) or (kind != "text" and not self._rich):
+        rendered = self._rich and not self.raw
+        if self.muted or not (text := printable(text)) or (kind != "text" and not rendered):
             return
         if kind != self._kind:
             self.end_reply()
             self._kind, self._label, self._next_frame = kind, "", 0
         lead = self.lead if kind == "text" else ""
         self.lead = "" if lead else self.lead
-        if not self._rich:
+        if not rendered:
             self._draw("", [])
             sys.stdout.write(lead + text)
             sys.stdout.flush()

@@ -48,5 +48,15 @@ def compose(state: Research) -> dict[str, Any]:
 
 
 def _text(text: str) -> str:
-    """A page's or a model's words, which must not become markup."""
-    return re.sub(r"([\\`*\[\]]|<(?=[A-Za-z/!?])|^[#>+-])", r"\\\1", " ".join(text.split()))
+    """A page's or a model's words, which must not become markup.
+
+    A word that could is set as code. A backslash would do for a file, but the screen shows it.
+    """
+
+    def as_code(word: re.Match[str]) -> str:
+        ticks = "`" * (1 + max(map(len, re.findall("`+", word[0])), default=0))
+        padding = " " if "`" in word[0] else ""
+        return f"{ticks}{padding}{word[0]}{padding}{ticks}"
+
+    markup = r"[\\`*\[\]]|<[A-Za-z/!?]|\b_|~~|\$(?!\w)|&#?\w+;|^[#>]|^[+-]+(?!\S)"
+    return re.sub(rf"(?<!\S)(?=\S*?(?:{markup}))\S+", as_code, " ".join(text.split()))
