@@ -74,6 +74,15 @@ def test_each_graph_runs_and_sees_nothing_of_the_host(client, chatbot, provider,
     support(command={"resume": {pause["id"]: {"approved": True}}})
     assert "has been paid" in provider.requests[-1].last
 
+    provider.says(call("issue_refund", order_id="ORD-1001", amount=5), "Paid.")
+    [pause] = support(input=says("and the other"))["__interrupt__"]
+    chatbot("support", "--orders", chatbot.write("o.csv", "id,status,total\nORD-1001,delivered,$9"))
+    for answer in {"approved": True}, {pause["id"]: {"approved": True}}, {"approved": True}:
+        [again] = support(command={"resume": answer})["__interrupt__"]
+        assert again["value"]["details"] == {"order_id": "ORD-1001", "amount": "$ 5"}
+    support(command={"resume": {again["id"]: {"approved": True}}})
+    assert "$ 5 on order ORD-1001 was approved" in provider.requests[-1].last
+
     research = start("research")
     paused = research(
         input={"topic": "bees", "review_mode": "review_before_writing", "library": True}

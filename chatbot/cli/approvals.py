@@ -8,7 +8,6 @@ from chatbot.cli import options as shared
 from chatbot.cli.context import Context
 from chatbot.errors import ChatbotError
 
-ID_SHOWN = 8
 decision_options = shared.together(
     shared.thread_name,
     click.option("--reason", default="", help="Why; the model is told."),
@@ -30,7 +29,7 @@ def approvals() -> None:
 @click.pass_obj
 def list_approvals(context: Context, as_json: bool, database: str | None) -> None:
     """List what is waiting."""
-    from chatbot.terminal.approvals import describe
+    from chatbot.terminal.approvals import ID_SHOWN, describe
 
     waiting = [
         (t, request) for t in context.threads(database).paused() for request in t.paused["requests"]
@@ -70,7 +69,7 @@ def _decide(
     context: Context, approved: bool, name: str, reason: str, only: str | None, database: str | None
 ) -> None:
     from chatbot.settings import Options
-    from chatbot.terminal.approvals import describe
+    from chatbot.terminal.approvals import describe, needs_id, still_waiting
     from chatbot.terminal.conversation import Conversation
     from chatbot.terminal.research import research
 
@@ -86,8 +85,13 @@ def _decide(
     async def work() -> None:
         if requests:
             session.hold(thread, thread.stage)
+        if not requests and thread.pending:
+            context.screen.note(str(still_waiting(thread, threads.database.shared)))
         if not requests or thread.pending != seen:
             raise ChatbotError(f"Nothing like that waits in {name}; it may be decided already.")
+        if approved and not only and needs_id(thread):
+            context.screen.note("Nothing was approved.")
+            raise still_waiting(thread, threads.database.shared)
         for request in requests:
             context.screen.note(f"{'Approved' if approved else 'Rejected'}: {describe(request)}")
         if thread.stage.startswith("research"):

@@ -29,10 +29,11 @@ def converse(context: Context, stage: str, given: dict[str, Any]) -> int:
     saves = STAGES[stage].saves and not options.no_save
     threads = context.threads(given.get("database")) if saves else Threads(Database())
     if given.get("orders"):
-        from chatbot.readers.orders import read_orders
+        from chatbot.readers.orders import OrderFile
         from chatbot.storage.orders import Orders
 
-        Orders(threads.database).load(read_orders(Path(given["orders"])))
+        Orders(threads.database).load(file := OrderFile(Path(given["orders"])))
+        context.screen.note(file.summary())
     if given.get("serve_mcp"):
         from chatbot.cli.mcp import serve
 

@@ -50,6 +50,7 @@ class Database:
     """With no path it lives in memory, so unsaved stages run the same code as saved ones."""
 
     migrations = SQLITE_MIGRATIONS
+    shared = False  # whether it is a shop's, and not one user's
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
     checkpoint_tables: tuple[str, ...] = ("writes", "checkpoints")
 

@@ -17,6 +17,7 @@ WRITING, THREAD = 0x63686101, 0x63686102
 
 class Postgres(Database):
     migrations = POSTGRES_MIGRATIONS
+    shared = True
     errors = (psycopg.Error,)
     checkpoint_tables = ("checkpoint_writes", "checkpoint_blobs", "checkpoints")
 

@@ -44,7 +44,10 @@ SEARCH = (
         UPDATE index_state SET changes = changes + 1; END""",
 )
 
-THREADS_2 = (
+SHARED_2 = (
+    # The names under which a request waited and was never decided. A row outlives its thread,
+    # whose name may be used again, so it holds only a digest.
+    "CREATE TABLE dropped_requests (name_digest TEXT PRIMARY KEY)",
     "ALTER TABLE threads ADD COLUMN options TEXT",
     "ALTER TABLE threads ADD COLUMN imported INTEGER NOT NULL DEFAULT 0",
 )
@@ -57,5 +60,5 @@ SEARCH_2 = (
         WHERE updated > date('now', '+2 days')""",
 )
 
-SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, THREADS_2 + SEARCH_2]
-POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED, THREADS_2]
+SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2]
+POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED, SHARED_2]

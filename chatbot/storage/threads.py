@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass, field, fields, replace
 from typing import Any
 
 from chatbot.errors import ChatbotError, UsageError
 from chatbot.storage.database import Database, now
+from chatbot.storage.requests import Request, mark_replacements, note_dropped
 from chatbot.text import one_line, printable, storable
 
 # A message as it is stored and exported: `role`, `content`, and details such as `tool_calls`.
@@ -111,6 +112,20 @@ class Threads:
         self.database.on_rollback(lambda: vars(thread).update(before))
         vars(thread).update(changes)
 
+    def set_waiting(
+        self,
+        thread: Thread,
+        requests: Sequence[Request],
+        options: dict[str, Any] | None = None,
+        decided: Collection[str] = (),
+    ) -> None:
+        """The one way to change what a thread waits for, so that no dropped request is missed."""
+        before = thread.paused.get("requests", [])
+        with self.database.transaction():
+            requests = mark_replacements(self.database, thread.name, before, requests, decided)
+            pending = json.dumps({"requests": requests, "options": options}) if requests else None
+            self.update(thread, pending=pending)
+
     def append(self, thread: Thread, records: Iterable[Record], when: str | None = None) -> None:
         """Add the messages that the transcript does not have yet, by id."""
         length, title = thread.length, thread.title
@@ -164,7 +179,8 @@ class Threads:
             self.database.execute(sql, [start, thread.id, start])
             self.database.unindex("thread", thread.id, start)
             self.database.drop_checkpoints(thread.id)
-            self.update(thread, length=start, pending=None, title=thread.title if start else "")
+            self.set_waiting(thread, [])
+            self.update(thread, length=start, title=thread.title if start else "")
             if start < thread.window_start:
                 self.update(thread, summary="", window_start=0)
         return removed[0]
@@ -172,6 +188,8 @@ class Threads:
     def rename(self, thread: Thread, name: str) -> None:
         with self.database.transaction():
             self._check_name(name)
+            if thread.pending:
+                note_dropped(self.database, thread.name)
             self.update(thread, name=name)
 
     def fork(self, thread: Thread, name: str | None = None) -> Thread:
@@ -182,6 +200,8 @@ class Threads:
 
     def delete(self, thread: Thread) -> None:
         with self.database.transaction():
+            if thread.pending:
+                note_dropped(self.database, thread.name)
             self.database.execute("DELETE FROM threads WHERE id = ?", [thread.id])
             self.database.unindex("thread", thread.id)
             self.database.drop_checkpoints(thread.id)

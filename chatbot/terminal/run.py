@@ -1,8 +1,6 @@
 """A stage's graph on one thread: what it does is written to the transcript as it happens."""
 
 import asyncio
-import json
-import shlex
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -12,7 +10,7 @@ from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from langgraph.types import Command
 
 from chatbot.background import in_thread
-from chatbot.errors import ChatbotError, Paused, TooLong
+from chatbot.errors import ChatbotError, TooLong
 from chatbot.models.failures import Refused, Withheld
 from chatbot.models.tokens import tokens
 from chatbot.nodes.compact import summarise, window
@@ -21,7 +19,7 @@ from chatbot.nodes.services import Services
 from chatbot.nodes.state import Conversation
 from chatbot.stages import STAGES
 from chatbot.storage.threads import Record
-from chatbot.terminal.approvals import Decision, describe
+from chatbot.terminal.approvals import Decision, still_waiting
 from chatbot.terminal.driver import Driver
 from chatbot.tools.own import OwnTools
 
@@ -205,13 +203,13 @@ class Run:
                 raise
             raise database.failure(error) from error
         finally:
-            pending = {"requests": requests, "options": asdict(self.session.options)}
+            options, decided = asdict(self.session.options), getattr(given, "resume", ())
             with database.transaction():
                 if text := "".join(self.driver.partial):
                     self.threads.append(
                         self.thread, [{"role": "assistant", "content": text, "cut_off": True}]
                     )
-                self.threads.update(self.thread, pending=json.dumps(pending) if requests else None)
+                self.threads.set_waiting(self.thread, requests, options, decided)
                 database.drop_checkpoints(self.thread.id, keep_latest=True)
         return bool(requests)
 
@@ -223,13 +221,7 @@ class Run:
             elif not self.session.saved:
                 decisions[request["id"]] = {"approved": False, "reason": "nobody approved it"}
         if not decisions:
-            name = shlex.quote(self.thread.name)
-            name += " --database URL" if self.threads.database is not self.session.home else ""
-            raise Paused(
-                "\n".join(f"Waiting for approval: {describe(request)}" for request in requests)
-                + f"\nAnswer with `chatbot approvals approve {name}` or `chatbot approvals "
-                f"reject {name}`."
-            )
+            raise still_waiting(self.thread, self.threads.database.shared)
         return decisions
 
     def _record(self, update: dict[str, Any]) -> None:

@@ -100,10 +100,10 @@ class Session:
             audience=self.choice.audience if sending else self.thread.audience,
             system=self.options.system,
             interactive=int(self.thread.interactive or self.interactive),
-            pending=None,
             options=json.dumps(asdict(self.options)),
             imported=0,
         )
+        self.threads.set_waiting(self.thread, [])
 
     def introduce(self) -> None:
         """The opening line; outside a terminal, only that a download is coming."""

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from langgraph.config import get_config
 from langgraph.types import interrupt
 
 from chatbot.errors import ChatbotError
@@ -53,16 +54,27 @@ class Declined(ChatbotError):
     """A human said no."""
 
 
-def decide(action: str, details: dict[str, Any], *, routine: bool = False) -> tuple[bool, str]:
-    """Pause the graph for a human. Only a `routine` action may be approved in advance."""
-    answer = interrupt(
-        {"kind": "approval", "action": action, "routine": routine, "details": details}
-    )
+def decide(
+    action: str, details: dict[str, Any], *, routine: bool = False, replaces: bool = False
+) -> tuple[bool, str]:
+    """Pause the graph for a human. Only a `routine` action may be approved in advance.
+
+    A request that `replaces` another could be mistaken for it, so it is approved only by its id.
+    """
+    request = {"kind": "approval", "action": action, "routine": routine, "details": details}
+    if replaces:
+        request["replaces"] = True
+        # LangGraph keeps an answer that named no id, and would give it to this request as well.
+        # It has no public way to discard one.
+        get_config()["configurable"]["__pregel_scratchpad"].get_null_resume(True)
+    answer = interrupt(request)
     answer = answer if isinstance(answer, dict) else {}
     return answer.get("approved") is True, str(answer.get("reason") or "")
 
 
-def require_approval(action: str, details: dict[str, Any], *, routine: bool = False) -> None:
-    approved, reason = decide(action, details, routine=routine)
+def require_approval(
+    action: str, details: dict[str, Any], *, routine: bool = False, replaces: bool = False
+) -> None:
+    approved, reason = decide(action, details, routine=routine, replaces=replaces)
     if not approved:
         raise Declined(f"Declined: {reason}" if reason else "Declined.")

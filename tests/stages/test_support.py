@@ -1,7 +1,11 @@
 import asyncio
 import os
+import re
+import shlex
+import sqlite3
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +27,15 @@ def paid(chatbot):
 def ask_for(chatbot, provider, *more, code=3, thread="t", **arguments):
     provider.says(call("issue_refund", **arguments))
     return chatbot("support", "--thread", thread, *more, "refund please", code=code)
+
+
+def load(chatbot, rows, *more, header="id,status,amount", code=0):
+    orders = chatbot.write("orders.csv", f"{header}\n{rows}\n")
+    return chatbot("support", "--orders", orders, *more, code=code)
+
+
+def offered_command(result):
+    return shlex.split(re.search(r"`chatbot (approvals approve .*? --only \w+)`", result.stderr)[1])
 
 
 def test_status_and_policy(chatbot, provider):
@@ -51,6 +64,7 @@ def test_the_rules_refuse_before_anyone_is_asked(chatbot, provider, paid):
     ]
     cases += [("ORD-1002", n, "more than zero") for n in (0, -5)]
     cases += [("ORD-1002", n, "not an amount") for n in (0.001, "NaN", "inf", "12,5")]
+    cases += [("ORD-1002", n, "paid in Rs, not") for n in ("$5", "5 EUR")]
     provider.says(
         Say(calls=[("issue_refund", {"order_id": o, "amount": a}) for o, a, _ in cases]), "No."
     )
@@ -96,16 +110,82 @@ def test_refunds_together_never_exceed_what_was_paid(chatbot, provider, paid):
     assert paid() == [("ORD-1002", 70000)]
 
 
-def test_what_is_paid_is_what_the_reviewer_was_shown(chatbot, provider, paid):
+@pytest.mark.parametrize(("now", "shown"), [("9000", "Rs 9000"), ("EUR 1200", "EUR 1200")])
+def test_an_order_that_changed_is_reviewed_again(chatbot, provider, paid, now, shown):
     ask_for(chatbot, provider, order_id="ORD-1002")
-    chatbot(
-        "support",
-        "--orders",
-        chatbot.write("o.csv", "id,status,amount\nORD-1002,delivered,9000"),
-        "hi",
-    )
+    load(chatbot, f"ORD-1002,delivered,{now}")
+    for _ in range(2):
+        refused = chatbot("approvals", "approve", "t", code=3)
+        assert f"amount: {shown}" in refused.stderr and paid() == []
+    assert f"{shown} on order ORD-1002 was approved" in chatbot(*offered_command(refused)).stdout
+    assert paid() == [("ORD-1002", int(shown.split()[1]) * 100)]
+
+
+def test_an_approval_that_came_too_late_is_not_kept_for_later(chatbot, provider, paid):
+    ask_for(chatbot, provider, order_id="ORD-1002", amount=5)
+    load(chatbot, "ORD-1002,delivered,€1200")
+    chatbot("approvals", "approve", "t", code=3)
+    load(chatbot, "ORD-1002,delivered,1200")
+    chatbot("approvals", "reject", "t")
+    assert paid() == []
+
+
+def test_the_terminal_asks_again_when_the_order_changes(terminal, chatbot, provider, paid):
+    provider.says(call("issue_refund", order_id="ORD-1002", amount=5))
+    screen = terminal("support", "--trace", size=(80, 99)).ready().type("refund\r").sees("Approve?")
+    load(chatbot, "ORD-1002,delivered,€1200")
+    screen.type("y\r").sees("amount: € 5").until(lambda: screen.text.count("Approve?") == 2)
+    assert paid() == []
+    screen.type("y\r").sees("has been paid")
+    assert paid() == [("ORD-1002", 500)]
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        [],
+        ["support", "--thread", "t", "never mind"],
+        ["threads", "delete", "t"],
+        ["threads", "rename", "t", "u"],
+    ],
+)
+def test_a_request_that_took_anothers_place_needs_its_id(chatbot, provider, paid, meanwhile):
+    ask_for(chatbot, provider, order_id="ORD-1001", amount=5)
+    old = chatbot.json("approvals", "list")[0]["id"]
+    if meanwhile:
+        chatbot(*meanwhile)
+    ask_for(chatbot, provider, order_id="ORD-1001")
+    assert "Rs 2499" in chatbot("approvals", "approve", "t", "--only", old, code=1).stderr
+    refused = chatbot("approvals", "approve", "t", code=3)
+    assert "amount: Rs 2499" in refused.stderr and paid() == []
+    chatbot(*offered_command(refused))
+    ask_for(chatbot, provider, order_id="ORD-1002", amount=7)
     chatbot("approvals", "approve", "t")
-    assert paid() == [("ORD-1002", 120000)]
+    assert paid() == [("ORD-1001", 249900), ("ORD-1002", 700)]
+
+
+@pytest.mark.parametrize(("now", "code"), [("1200", 0), ("€1200", 3)])
+def test_a_refund_paused_in_format_1_keeps_its_currency(chatbot, provider, paid, now, code):
+    chatbot.home.mkdir()
+    dump = (Path(__file__).parents[1] / "storage" / "format_1.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(chatbot.database)) as old:
+        old.executescript(f"{dump}; UPDATE threads SET endpoint = '{provider.url}/v1'")
+    load(chatbot, f"ORD-1002,delivered,{now}")
+    result = chatbot("approvals", "approve", "refund", code=code)
+    if code:
+        assert "amount: € 200" in result.stderr and paid() == []
+        chatbot(*offered_command(result))
+    assert paid() == [("ORD-1002", 20000)]
+
+
+def test_a_load_says_what_it_read(chatbot):
+    header = "Order No,Status,Total (EUR cents),Refunded (cents),Note"
+    result = load(chatbot, "1,delivered,500,0,x\n2,sent,700,,", header=header)
+    assert not result.stdout and "Read 2 orders in EUR" in result.stderr
+    assert (
+        "order id from 'Order No', status from 'Status', amount paid from 'Total (EUR cents)' "
+        "(in hundredths), earlier refunds from 'Refunded (cents)' (in hundredths)."
+    ) in result.stderr
 
 
 def test_of_two_refunds_in_one_reply_only_the_approved_is_paid(chatbot, provider, paid):
@@ -161,6 +241,8 @@ def test_twenty_reviewers_at_other_machines_pay_once(chatbot, provider, postgres
     from chatbot.storage.postgres import Postgres
 
     shop = ["--database", postgres]
+    assert "book is empty" in ask_for(chatbot, provider, *shop, order_id="ORD-1002", code=0).stdout
+    load(chatbot, "ORD-1002,delivered,1200", *shop)
     chatbot("support", "--thread", "t", *shop, "hello 100%?")
     ask_for(chatbot, provider, *shop, order_id="ORD-1002", amount=100)
     [request] = chatbot.json("approvals", "list", *shop, CHATBOT_HOME=str(chatbot.folder / "other"))
