@@ -21,6 +21,7 @@ class Role(StrEnum):
     PAYMENT_STATE = "whether paid"
     PAYMENT_DATE = "when paid"
     OWED = "amount owed"
+    REFUNDABLE = "amount refundable"
     REMARK = "remark"  # matters only when it says that an order is unpaid or refunded
     OTHER = "other"
 
@@ -33,7 +34,7 @@ def _set(words: str) -> frozenset[str]:
 IDS = ["orderid", "ordernumber", "orderno", "order", "id"]
 STATUSES = ["status", "orderstatus", "deliverystatus", "state"]
 # Hundredths of a currency, and that currency if the word tells it.
-SMALL_UNITS = dict.fromkeys(["cent", "cents", "ct", "minor", "hundredths", "subunits"], "") | {
+SMALL_UNITS = dict.fromkeys(["¢", "cent", "cents", "ct", "minor", "hundredths", "subunits"], "") | {
     "paise": "Rs",
     "paisa": "Rs",
     "pence": "£",
@@ -46,19 +47,21 @@ INCLUDING = _set("incl including inc")
 EARLIER = _set("already been has was so far to previously previous earlier prior")
 FILLERS = TAXES | INCLUDING | EARLIER | _set("order grand gross in of units is customer")
 PAID = _set("paid received collected captured charged")
-PAYMENT = _set("paid payment payments pay financial billing")
+PAYMENT = _set("paid payment payments pay financial")
 OWED = _set("balance due outstanding owed owing unpaid remaining")
 DATES = _set("date at on time")
 STATES = _set("status state")
 CURRENCIES = _set("currency currencies currencycode ccy cur curr währung devise moneda valuta")
-# Words that make a heading about something other than how much was paid or refunded.
+# Words that make a heading about something other than the amount paid or refunded. Details, such
+# as "Refund ID", exist only where there was a payment or a refund.
 ASIDES = _set(
-    "method mode type by with via reason note notes policy terms id ref reference rate requested "
-    "deadline window until days eligible shipping postage fee fees points"
+    "method mode type reason note notes policy terms rate requested deadline window until days "
+    "eligible shipping postage fee fees points"
 )
+DETAILS = _set("by with via id ref reference")
 ENGLISH_CODES = _set("bam bob cop gel mad mop pen ron rub sos try")
 _REFUND = re.compile(r"refund(?!able)|reimburs|charge ?d? ?back|paid back|credited|returned|repaid")
-_WORD = re.compile(r"[^\W\d_]*[$€£¥₹₽₩₺]|[^\W\d_]+|\d+|%")
+_WORD = re.compile(r"[^\W\d_]*[$¢-¥฿\u20a0-\u20cf]|[^\W\d_]+|\d+|%")
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def read_heading(index: int, heading: str) -> Column:
     units = [word.lower() for word in written if word.lower() in SMALL_UNITS]
     words = [w.lower() for w in written if w not in currencies and w.lower() not in units]
     bare = [word.lower() for word in heading_words(re.sub(r"[(\[].*[)\]]", "", heading))]
-    known = SUMS | PAID | FILLERS | CURRENCIES | {"price", "payment", "date", "back"}
+    known = SUMS | PAID | FILLERS | CURRENCIES | {"price", "payment", "by", "date", "back"}
     return Column(
         index,
         heading,
@@ -114,12 +117,18 @@ def _role(words: list[str], outside_brackets: list[str]) -> Role:
         return Role.ID
     if name in STATUSES and not (every & PAYMENT or _REFUND.search(text)):
         return Role.STATUS
-    if every & ASIDES and not main <= SUMS | PAID:
-        return Role.OTHER
-    if main & CURRENCIES and not main & SUMS:
+    if main & CURRENCIES and not main & (SUMS | {"rate"}):
         return Role.CURRENCY
-    if _REFUND.search(text):
-        return Role.REFUND_STATE if every & (STATES | DATES) else Role.REFUNDED
+    is_refund = bool(_REFUND.search(text)) or bool(every & SUMS and every & {"return", "credit"})
+    if every & ASIDES and not main <= SUMS | PAID and not (is_refund and every & SUMS):
+        return Role.OTHER
+    if is_refund:
+        in_words = every & (STATES | DATES | DETAILS) and not every & SUMS
+        return Role.REFUND_STATE if in_words else Role.REFUNDED
+    if "refundable" in every:
+        return Role.REFUNDABLE
+    if every & DETAILS and not every & SUMS:
+        return Role.OTHER
     if every & OWED:
         return Role.OTHER if every & DATES else Role.OWED
     if every & PAYMENT and every & STATES:
@@ -128,7 +137,7 @@ def _role(words: list[str], outside_brackets: list[str]) -> Role:
         return Role.PAYMENT_DATE
     if TAXES & set(outside_brackets) and not INCLUDING & set(words):
         return Role.OTHER
-    if "paid" in every or (main & SUMS and main & (PAID | PAYMENT)):
+    if "paid" in every or sum(bool(main & kind) for kind in (SUMS, PAID, PAYMENT)) > 1:
         return Role.PAID
     if main & SUMS and main <= SUMS | CURRENCIES | {"price"}:
         return Role.TOTAL

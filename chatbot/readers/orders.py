@@ -152,7 +152,7 @@ class OrderFile:
         refunded = self._agreed(row, self._columns[Role.REFUNDED])
         if refunded > paid:
             raise row.refusal(self._columns[Role.REFUNDED][0], "more is refunded than was paid.")
-        self._check_amount_stands(row)
+        self._check_amount_stands(row, paid - refunded)
         status = row[self._status_column].lower().rstrip(".")
         if self._is_refunded(row) and not refunded:
             status = "refunded" if status == "delivered" else status
@@ -191,7 +191,7 @@ class OrderFile:
                 raise row.refusal(column, f"{why}amount that was paid 'Amount paid'.")
         return amounts[0] if amounts else 0
 
-    def _check_amount_stands(self, row: Row) -> None:
+    def _check_amount_stands(self, row: Row, left: int) -> None:
         """Other cells may show that the amount's number is not what was paid."""
         fix = "Give what was paid in a column 'Amount paid'."
         for column in self._columns[Role.UNIT]:
@@ -204,6 +204,12 @@ class OrderFile:
         for column in self._columns[Role.OWED] if self._amount_role != Role.PAID else ():
             if self._money(row, column).hundredths and not self._is_unpaid(row):
                 raise row.refusal(column, f"this order is not paid in full. {fix}")
+        for column in self._columns[Role.REFUNDABLE]:
+            if _phrase(row[column]) not in YES | {""} and (
+                not money.is_money(row[column]) or self._money(row, column).hundredths < left
+            ):
+                why = "less is refundable than was paid and not refunded. Leave the order out, or"
+                raise row.refusal(column, f"{why} give the difference in a column 'Refunded'.")
 
     def _is_refunded(self, row: Row) -> bool:
         """Whether a cell says so in words. How much, only a column of refunds can say."""
@@ -283,15 +289,22 @@ class OrderFile:
 
 
 def _by_role(table: Table) -> defaultdict[Role, list[Column]]:
-    """A column such as `Paid` or `Refunded` holds amounts, or only yes and no."""
+    """The cells settle what a heading leaves open: `Paid` may hold amounts, or yes and no."""
     in_words = {Role.PAID: Role.PAYMENT_STATE, Role.REFUNDED: Role.REFUND_STATE}
     has_total = any(column.role in (Role.TOTAL, Role.PRICE) for column in table.columns)
     columns = defaultdict(list)
     for column in table.columns:
         role = column.role
+        cells = {row[column] for row in table.rows} - {"", "0"}
+        if role == Role.OTHER and cells:
+            # Two letters, as in KR, are more likely a country.
+            if all(is_currency(cell) and not re.fullmatch("[A-Z]{2}", cell) for cell in cells):
+                role = Role.CURRENCY
+            elif all(cell.lower() in SMALL_UNITS and len(cell) > 2 for cell in cells):
+                role = Role.UNIT
         if role in in_words and not SUMS & {w.lower() for w in heading_words(column.heading)}:
-            cells = {row[column] for row in table.rows} - {"0", "1"}
-            if (has_total or role == Role.REFUNDED) and not any(map(money.is_money, cells)):
+            is_yes_or_no = cells and not any(map(money.is_money, cells - {"1"}))
+            if is_yes_or_no and (has_total or role == Role.REFUNDED):
                 role = in_words[role]
         columns[role].append(column)
     return columns

@@ -145,7 +145,7 @@ def test_the_terminal_asks_again_when_the_order_changes(terminal, chatbot, provi
     [
         [],
         ["support", "--thread", "t", "never mind"],
-        ["threads", "delete", "t"],
+        ["threads", "delete", "t", "--yes"],
         ["threads", "rename", "t", "u"],
     ],
 )
