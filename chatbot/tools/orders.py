@@ -17,8 +17,9 @@ ORDER_ID = (
     r"|id )?#?(\d{3,})"
 )
 AMOUNT = (
-    r"(?:\b(?:rs\.?|inr|usd|eur|refund(?: me| of)?)|[₹$€£]) ?(-?\d[\d,]*(?:\.\d+)?)"
-    r"|(?<![\w-])(-?\d[\d,]*(?:\.\d+)?) ?(?:rupees|rs\b|dollars|euros|back)"
+    r"((?:\b(?:rs\.?|inr|usd|eur)|[₹$€£]) ?-?\d[\d,]*(?:\.\d+)?)"
+    r"|\brefund(?: me| of)? (-?\d[\d,]*(?:\.\d+)?)"
+    r"|(?<![\w-])(-?\d[\d,]*(?:\.\d+)?) ?(?:rupees|rs\b|back)"
 )
 WHICH_ORDER = "What is the order number?"
 STATUSES = [
