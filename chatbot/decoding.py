@@ -16,6 +16,6 @@ def decode(data: bytes, name: str) -> str:
         from charset_normalizer import from_bytes
 
         text = str(from_bytes(data, cp_isolation=ENCODINGS).best() or "\0")
-    if "\0" in text:
+    if text.count("\0") * 4 > len(text):  # a log may have a few; UTF-16 and programs have many
         raise ChatbotError(f"{name} is a binary file, or text in an encoding other than UTF-8.")
-    return io.StringIO(text, newline=None).read().removeprefix("\ufeff")
+    return io.StringIO(text.replace("\0", ""), newline=None).read().removeprefix("\ufeff")

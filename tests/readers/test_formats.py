@@ -61,3 +61,7 @@ def test_what_cannot_be_read_gives_its_reason(name, data, reason):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_valid_utf_8_is_read_as_utf_8(text):
     assert decode(text.encode(), "a.txt") == text
+
+
+def test_a_stray_nul_does_not_make_text_binary():
+    assert decode("started\n\0\0✓ done\n".encode(), "a.log") == "started\n✓ done\n"
