@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.bench import load, row, scratch
 from chatbot.storage.database import Database
-from chatbot.storage.orders import EXAMPLES
+from chatbot.support.order_book import EXAMPLES
 from tests.servers import call
 
 DUE = {order: paid for order, status, paid, _ in EXAMPLES if status == "delivered"}

@@ -3,10 +3,12 @@
 import asyncio
 import contextvars
 import gc
+import queue
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from typing import ParamSpec, TypeVar
+from functools import cache
+from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +31,62 @@ def start(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
 
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return await asyncio.wrap_future(start(work, *args, **kwargs))
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One loop for all synchronous callers: a connection belongs to the loop that opened it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def iterate(items: AsyncIterator[T]) -> Iterator[T]:
+    """For synchronous callers. Leaving early cancels the work, and waits until it has stopped."""
+    passed: queue.SimpleQueue[list[T]] = queue.SimpleQueue()
+    stopped = threading.Event()
+
+    async def pass_on() -> None:
+        try:
+            async for item in items:
+                passed.put([item])
+        finally:
+            passed.put([])
+            stopped.set()
+
+    work = asyncio.run_coroutine_threadsafe(pass_on(), _loop())
+    try:
+        while item := passed.get():
+            yield item[0]
+        work.result()
+    finally:
+        if work.cancel():
+            stopped.wait(5)
+
+
+async def on_shared_loop(items: AsyncGenerator[T]) -> AsyncGenerator[T]:
+    """For callers whose own loop may be another each time, as with `asyncio.run`."""
+
+    async def step() -> list[T]:
+        async for item in items:
+            return [item]
+        return []
+
+    try:
+        while item := await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(step(), _loop())):
+            yield item[0]
+    finally:
+        asyncio.run_coroutine_threadsafe(items.aclose(), _loop())
+
+
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    """For synchronous callers, also those whose thread has a running loop, as in a notebook."""
+
+    async def result() -> AsyncIterator[T]:
+        yield await work
+
+    [value] = iterate(result())
+    return value
 
 
 def start_collecting() -> None:

@@ -4,39 +4,39 @@ The server brings its own checkpointer. Its clients are not the host's user, so 
 that user's facts, threads or documents.
 """
 
+from typing import Any
+
 from chatbot.background import in_thread
-from chatbot.models.choice import choose
-from chatbot.nodes.services import Services
-from chatbot.settings import Options, Settings
-from chatbot.stages import STAGES, Graph
+from chatbot.engine.catalogue import STAGES
+from chatbot.engine.resources import Resources
+from chatbot.models.backend import Backend
+from chatbot.models.chat_model import backend_for
+from chatbot.models.choice import Choice, choose
+from chatbot.settings import Options
 from chatbot.storage.database import Database
-from chatbot.trust import FolderFile
+from chatbot.trust import trusted_settings
 
-# The server asks for a graph with every request, and the embedded model must be loaded only once.
-_loaded: dict[object, Services] = {}
+# The server asks for a graph with every request, and a model must be loaded only once.
+_loaded: dict[Choice, tuple[Backend, Database]] = {}
 
 
-def _build(stage: str) -> Graph:
-    settings = Settings()
-    FolderFile(settings).confirm(Database(settings.database_file))
-    settings.export()
+def _build(stage: str) -> Any:
+    settings = trusted_settings()
     choice = choose(settings)
     if choice not in _loaded:
-        shop = Database(settings.database_file)
-        _loaded[choice] = Services(settings, Options(), choice, shop=shop)
-    first = _loaded[choice]
-    services = Services(settings, Options(no_save=True), choice, shop=first.shop)
-    services.embedder, services.model = first.embedder, first.model.for_another_run()
-    return STAGES[stage].build(services)
+        _loaded[choice] = backend_for(choice, settings), Database(settings.database_file)
+    backend, shop = _loaded[choice]
+    options = Options(no_save=True)
+    return Resources(STAGES[stage], settings, options, backend, shared=shop).build().graph
 
 
-async def chat() -> Graph:
+async def chat() -> Any:
     return await in_thread(_build, "chat")
 
 
-async def research() -> Graph:
+async def research() -> Any:
     return await in_thread(_build, "research")
 
 
-async def support() -> Graph:
+async def support() -> Any:
     return await in_thread(_build, "support")

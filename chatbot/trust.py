@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -83,3 +84,12 @@ class FolderFile:
 
     def _is_first_use(self, home: Database) -> bool:
         return not any(map(self.settings.get, CHOOSING)) and home.is_empty()
+
+
+def trusted_settings() -> Settings:
+    """For a program that can ask nobody."""
+    settings = Settings()
+    with closing(Database(settings.database_file)) as home:
+        FolderFile(settings).confirm(home)
+    settings.export()
+    return settings

@@ -29,7 +29,7 @@ def approvals() -> None:
 @click.pass_obj
 def list_approvals(context: Context, as_json: bool, database: str | None) -> None:
     """List what is waiting."""
-    from chatbot.terminal.approvals import ID_SHOWN, describe
+    from chatbot.engine.approvals import ID_SHOWN, describe
 
     waiting = [
         (t, request) for t in context.threads(database).paused() for request in t.paused["requests"]
@@ -53,23 +53,23 @@ def list_approvals(context: Context, as_json: bool, database: str | None) -> Non
 
 @approvals.command()
 @decision_options
-def approve(context: Context, /, **given: Any) -> None:
+def approve(context: Context, /, **arguments: Any) -> None:
     """Approve, and let the run go on."""
-    _decide(context, True, **given)
+    _decide(context, True, **arguments)
 
 
 @approvals.command()
 @decision_options
-def reject(context: Context, /, **given: Any) -> None:
+def reject(context: Context, /, **arguments: Any) -> None:
     """Reject, and let the run go on."""
-    _decide(context, False, **given)
+    _decide(context, False, **arguments)
 
 
 def _decide(
     context: Context, approved: bool, name: str, reason: str, only: str | None, database: str | None
 ) -> None:
+    from chatbot.engine.approvals import describe, needs_id, still_waiting
     from chatbot.settings import Options
-    from chatbot.terminal.approvals import describe, needs_id, still_waiting
     from chatbot.terminal.conversation import Conversation
     from chatbot.terminal.research import research
 
@@ -94,9 +94,9 @@ def _decide(
             raise still_waiting(thread, threads.database.shared)
         for request in requests:
             context.screen.note(f"{'Approved' if approved else 'Rejected'}: {describe(request)}")
-        if thread.stage.startswith("research"):
-            await research(session, None, decisions)
+        if session.stage.workflow:
+            await research(context.screen, session, None, decisions)
         else:
-            await Conversation(session).go_on(decisions)
+            await Conversation(session, context.screen).go_on(decisions)
 
     context.run(work, session)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,20 +11,20 @@ import click
 from chatbot.errors import UsageError
 
 if TYPE_CHECKING:
+    from chatbot.engine.session import Session
+    from chatbot.models.chat_model import ChatModel
     from chatbot.settings import Options, Settings
     from chatbot.storage.database import Database
     from chatbot.storage.index import Index
     from chatbot.storage.threads import Threads
-    from chatbot.terminal.driver import Driver
     from chatbot.terminal.screen import Screen
-    from chatbot.terminal.session import Session
 
 T = TypeVar("T")
 
 
 class Context:
     def __init__(self) -> None:
-        self._databases: list[Database] = []
+        self._opened = ExitStack()
 
     @cached_property
     def screen(self) -> "Screen":
@@ -44,17 +45,21 @@ class Context:
     def home(self) -> "Database":
         from chatbot.storage.database import Database
 
-        self._databases.append(Database(self.settings.database_file, self.settings.prompt_caches))
-        return self._databases[-1]
+        database = Database(self.settings.database_file, self.settings.prompt_caches)
+        return self._opened.enter_context(closing(database))
 
     @cached_property
     def index(self) -> "Index":
         from chatbot.background import start_collecting
-        from chatbot.models.embeddings import Embedder
+        from chatbot.events import listening
+        from chatbot.models.embeddings import embedder_for
         from chatbot.storage.index import Index
 
         start_collecting()
-        return Index(self.home, Embedder(self.settings, self.screen.step), self.screen.note)
+        self._opened.enter_context(
+            listening(lambda event: self.screen.step(getattr(event, "text", "")))
+        )
+        return Index(self.home, embedder_for(self.settings), self.screen.note)
 
     def threads(self, url: str | None = None) -> "Threads":
         """The user's own threads, or those of a shop's PostgreSQL database."""
@@ -72,8 +77,7 @@ class Context:
             raise UsageError(
                 "PostgreSQL needs an extra: run `uv sync --extra postgres`."
             ) from error
-        self._databases.append(Postgres(url))
-        return Threads(self._databases[-1])
+        return Threads(self._opened.enter_context(closing(Postgres(url))))
 
     def confirm_folder(self) -> None:
         """Before anything is sent: whether the working directory's `.env` counts."""
@@ -87,18 +91,22 @@ class Context:
         FolderFile(self.settings).confirm(self.home, ask if can_ask else None)
         self.settings.export()
 
-    def driver(self, trace: bool) -> "Driver":
-        from chatbot.terminal.driver import Driver
-
-        _ = self.settings  # they may turn tracing on
-        return Driver(self.screen, trace)
-
-    def session(self, options: "Options", threads: "Threads", **more: bool) -> "Session":
-        from chatbot.terminal.session import Session
+    def session(self, options: "Options", threads: "Threads", **more: Any) -> "Session":
+        from chatbot.engine.session import Session
+        from chatbot.terminal.approvals import Reviewer
 
         self.confirm_folder()
-        self.screen.raw = options.raw
-        return Session(self.settings, self.screen, self.home, threads, options, **more)
+        self.screen.raw, approver = options.raw, Reviewer(self.screen).decide
+        return Session(
+            self.settings, self.home, threads, options, approver, self.screen.note, **more
+        )
+
+    def model(self, name: str | None) -> "ChatModel":
+        from chatbot.models.chat_model import ChatModel, backend_for
+        from chatbot.models.choice import choose
+
+        self.confirm_folder()
+        return ChatModel(backend=backend_for(choose(self.settings, name), self.settings))
 
     def run(
         self, work: Callable[[], Coroutine[Any, Any, T]], session: "Session | None" = None
@@ -129,5 +137,4 @@ class Context:
     def close(self) -> None:
         if "screen" in vars(self):
             self.screen.close()
-        for database in self._databases:
-            database.close()
+        self._opened.close()

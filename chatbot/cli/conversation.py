@@ -8,53 +8,60 @@ from typing import Any
 
 from chatbot.background import in_thread
 from chatbot.cli.context import Context
+from chatbot.engine.catalogue import STAGES
 from chatbot.errors import ChatbotError, UsageError
 from chatbot.readers.attachments import Attachment
 from chatbot.readers.formats import read_text
 from chatbot.settings import Options
-from chatbot.stages import STAGES
 from chatbot.storage.database import Database
 from chatbot.storage.exchange import parse_json
 from chatbot.storage.threads import Threads
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.keyboard import read_piped
+from chatbot.terminal.notices import introduce
 from chatbot.text import is_url, storable
 
 
-def converse(context: Context, stage: str, given: dict[str, Any]) -> int:
-    options = _options(given)
-    name, latest = given.get("thread"), given.get("latest", False)
+def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
+    options = _options(arguments)
+    name, latest = arguments.get("thread"), arguments.get("latest", False)
     if (name is not None) + latest + options.no_save > 1:
         raise UsageError("Give only one of --thread, --continue and --no-save.")
     saves = STAGES[stage].saves and not options.no_save
-    threads = context.threads(given.get("database")) if saves else Threads(Database())
-    if given.get("orders"):
-        from chatbot.readers.orders import OrderFile
-        from chatbot.storage.orders import Orders
+    threads = context.threads(arguments.get("database")) if saves else Threads(Database())
+    if arguments.get("orders"):
+        from chatbot.support.order_book import Orders
+        from chatbot.support.order_file import OrderFile
 
-        Orders(threads.database).load(file := OrderFile(Path(given["orders"])))
+        Orders(threads.database).load(file := OrderFile(Path(arguments["orders"])))
         context.screen.note(file.summary())
-    if given.get("serve_mcp"):
-        from chatbot.cli.mcp import serve
+    if arguments.get("serve_mcp"):
+        from chatbot.support.mcp_server import serve
 
-        context.run(lambda: serve(context, threads))
+        context.run(
+            lambda: serve(lambda: context.session(Options(model="local"), threads), threads)
+        )
         return 0
-    prompt, piped = " ".join(given["prompt"]), not sys.stdin.isatty()
-    one_turn = given["prompt"] or (piped and (options.system or given["files"] or given["schema"]))
-    session = context.session(
-        options, threads, interactive=not (one_turn or piped), trace=given["trace"]
+    prompt, piped = " ".join(arguments["prompt"]), not sys.stdin.isatty()
+    one_turn = arguments["prompt"] or (
+        piped and (options.system or arguments["files"] or arguments["schema"])
     )
-    chat = Conversation(session)
+    session = context.session(
+        options, threads, interactive=not (one_turn or piped), trace=arguments["trace"]
+    )
+    chat = Conversation(session, context.screen)
 
     async def work() -> None:
         session.open(stage, name, latest)
-        session.introduce()
-        await chat.attach(given["files"])
+        introduce(context.screen, session)
+        await chat.attach(arguments["files"])
         if session.interactive:
-            return await chat.in_terminal()
+            from chatbot.terminal.interactive import in_terminal
+
+            return await in_terminal(chat)
         if not one_turn:
-            return await (chat.once("") if given["no_stdin"] else chat.piped())
-        if piped and not given["no_stdin"] and (text := await in_thread(read_piped)).strip():
+            return await (chat.once("") if arguments["no_stdin"] else chat.piped())
+        if piped and not arguments["no_stdin"] and (text := await in_thread(read_piped)).strip():
             chat.attachments.append(Attachment("stdin", text.rstrip("\n")))
         return await chat.once(prompt)
 
@@ -62,10 +69,10 @@ def converse(context: Context, stage: str, given: dict[str, Any]) -> int:
     return int(chat.failed)
 
 
-def _options(given: dict[str, Any]) -> Options:
-    options = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
+def _options(arguments: dict[str, Any]) -> Options:
+    options = Options(**{f.name: arguments[f.name] for f in fields(Options) if f.name in arguments})
     options.system = options.system and storable(options.system)
-    options.schema = given["schema"] and _schema(Path(given["schema"]))
+    options.schema = arguments["schema"] and _schema(Path(arguments["schema"]))
     for source in options.docs:
         if not (is_url(source) or os.path.exists(os.path.expanduser(source))):
             raise UsageError(f"There is no file or folder {source}.")

@@ -12,9 +12,7 @@ from chatbot.errors import ChatbotError
 @click.pass_obj
 def doctor(context: Context, model: str | None) -> int:
     """Show the settings in force; check model, search and database."""
-    from chatbot.models.choice import choose
-    from chatbot.nodes.services import Services
-    from chatbot.settings import NAMES, Options
+    from chatbot.settings import NAMES
     from chatbot.terminal import listings
     from chatbot.tools.engines import Engine
 
@@ -36,10 +34,11 @@ def doctor(context: Context, model: str | None) -> int:
     )
 
     async def check_model() -> str:
-        choice = choose(settings, model)
-        if choice.provider == "local" and not choice.model_file(settings).exists():
+        chat_model = context.model(model)
+        choice = chat_model.backend.choice
+        if not choice.is_downloaded(settings):
             return f"{choice.name} will be downloaded with the first message"
-        await Services(settings, Options(), choice).model.ask("Reply with the word OK.", longest=4)
+        await chat_model.ask("Reply with the word OK.", longest=4)
         return f"{choice.name} on {choice.place} answers"
 
     async def check_search() -> str:

@@ -25,7 +25,7 @@ from chatbot.errors import UsageError
 @click.pass_obj
 def graph(context: Context, stage: str, form: str, output: str | None) -> None:
     """Draw a stage's graph; also research:quick or patterns:NAME."""
-    from chatbot.stages import STAGES
+    from chatbot.engine.catalogue import STAGES
     from chatbot.stages.patterns import PATTERNS
 
     names = [*STAGES, *(f"patterns:{name}" for name in PATTERNS)]
@@ -34,14 +34,16 @@ def graph(context: Context, stage: str, form: str, output: str | None) -> None:
     suffix = Path(output or "").suffix.lower()
     if output and suffix not in (".png", ".mmd"):
         raise UsageError("The file's name must end in .png or .mmd.")
+    from chatbot.engine.resources import Resources
+    from chatbot.models.backend import Backend
     from chatbot.models.choice import Choice
-    from chatbot.nodes.services import Services
     from chatbot.settings import Options
     from chatbot.terminal import listings
     from chatbot.terminal.diagram import Diagram
 
     if stage in STAGES:
-        built = STAGES[stage].build(Services(context.settings, Options(), Choice("none", "none")))
+        unused = Backend(Choice("none", "none"), context.settings)
+        built = Resources(STAGES[stage], context.settings, Options(), unused).build().graph
     else:
         built = import_module(f"chatbot.stages.{stage.replace(':', '.')}").build()
     diagram = Diagram(built)

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import click
 from click import IntRange, option
 
+from chatbot.cli.context import Context
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -35,8 +37,6 @@ class Plain(click.Option):
 
 
 def thread_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from chatbot.cli.context import Context
-
     return [t.name for t in Context().threads().recent(500) if t.name.startswith(start)]
 
 

@@ -19,7 +19,8 @@ def gcd(context: Context, numbers: tuple[str, ...], trace: bool) -> None:
         raise UsageError("Give two whole numbers, or none to be asked for them.")
     from chatbot.terminal.exercises import run_gcd
 
-    context.run(lambda: run_gcd(context.driver(trace), list(numbers)))
+    _ = context.settings  # they may turn LangSmith on
+    context.run(lambda: run_gcd(context.screen, list(numbers), trace))
 
 
 def conversational(name: str, summary: str, *more: Any) -> click.Command:
@@ -28,10 +29,10 @@ def conversational(name: str, summary: str, *more: Any) -> click.Command:
     )
     @shared.together(shared.conversation, *more)
     @click.pass_obj
-    def command(context: Context, /, **given: Any) -> int:
+    def command(context: Context, /, **arguments: Any) -> int:
         from chatbot.cli.conversation import converse
 
-        return converse(context, name, given)
+        return converse(context, name, arguments)
 
     return command
 
@@ -118,10 +119,11 @@ def research(
     thread: str | None,
     latest: bool,
     trace: bool,
-    **given: Any,
+    **arguments: Any,
 ) -> None:
     """Plan, search, write, and check every claim."""
     from chatbot.settings import Options
+    from chatbot.terminal.notices import introduce
     from chatbot.terminal.research import research as carry_out
     from chatbot.text import storable
 
@@ -130,10 +132,10 @@ def research(
         raise UsageError("Give a topic, or go on with a run by -c or --thread.")
     if quick and (library or review != "autonomous"):
         raise UsageError("--quick takes neither --library nor --review; see --confirm-tools.")
-    if given["confirm_tools"] and text and not quick:
+    if arguments["confirm_tools"] and text and not quick:
         raise UsageError("--confirm-tools goes with --quick; see --review.")
-    shared.refuse_to_overwrite(given["output"], given["force"])
-    session = context.session(Options(**given), context.threads(), trace=trace)
+    shared.refuse_to_overwrite(arguments["output"], arguments["force"])
+    session = context.session(Options(**arguments), context.threads(), trace=trace)
     request = {
         "topic": text,
         "review_mode": review,
@@ -147,8 +149,8 @@ def research(
             raise UsageError(
                 f"The thread {thread} has a run already. Leave out the topic to go on."
             )
-        session.introduce()
-        await carry_out(session, request if text else None, {})
+        introduce(context.screen, session)
+        await carry_out(context.screen, session, request if text else None, {})
 
     context.run(work, session)
 
@@ -170,12 +172,6 @@ def patterns(context: Context, name: str | None, model: str | None, trace: bool)
         raise UsageError("Only the pattern `tools` uses a model.")
     from chatbot.terminal.exercises import run_pattern
 
-    real = None
-    if model:
-        from chatbot.models.choice import choose
-        from chatbot.nodes.services import Services
-        from chatbot.settings import Options
-
-        context.confirm_folder()
-        real = Services(context.settings, Options(), choose(context.settings, model)).model
-    return context.run(lambda: run_pattern(context.driver(trace), name, real))
+    _ = context.settings  # they may turn LangSmith on
+    real = context.model(model) if model else None
+    return context.run(lambda: run_pattern(context.screen, name, trace, real))

@@ -1,1 +1,1 @@
-"""A name becomes a chat model; the embedded model; embeddings."""
+"""A name becomes a LangChain chat model (`chat_model.py`); the embedded model; embeddings."""

@@ -70,6 +70,14 @@ class Choice:
             )
         return self.key or "none"
 
+    @property
+    def download_notice(self) -> str:
+        size = " (3.4 GB; 1.0 GB is kept)" if self.model == EMBEDDED else ""
+        return f"The first message downloads {self.model}{size}."
+
+    def is_downloaded(self, settings: Settings) -> bool:
+        return self.provider != "local" or self.model_file(settings).exists()
+
     def model_file(self, settings: Settings) -> Path:
         """Where an embedded model's GGUF file is, or will be once it is downloaded."""
         if self.model.lower().endswith(".gguf"):

@@ -2,10 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError, cause
+from chatbot.events import Progress, report
 from chatbot.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,10 +21,9 @@ WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 
 
 class Embedder:
-    def __init__(self, settings: Settings, progress: Callable[[str], None]) -> None:
-        self.name = settings.get("CHATBOT_EMBEDDINGS") or DEFAULT
-        self._folder = settings.cache_folder / "embeddings" / self.name.replace("/", "--")
-        self._progress = progress
+    def __init__(self, name: str, cache_folder: Path) -> None:
+        self.name = name
+        self._folder = cache_folder / "embeddings" / self.name.replace("/", "--")
         self._lock = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
         self._failure: ChatbotError | None = None
@@ -42,8 +44,8 @@ class Embedder:
             ids = np.array([tokenizer.encode(text[: MOST_TOKENS * 10]).ids], dtype=np.int64)
             if ids.shape[1] > MOST_TOKENS:
                 ids = np.concatenate([ids[:, : MOST_TOKENS - 1], ids[:, -1:]], axis=1)
-            given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            states = session.run(None, {name: given[name] for name in wanted})[0][0]
+            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            states = session.run(None, {name: inputs[name] for name in wanted})[0][0]
             vector = states.mean(axis=0) if states.ndim == 2 else states
             vectors.append(vector / np.linalg.norm(vector))
         return np.array(vectors, dtype=np.float32)
@@ -92,4 +94,14 @@ class Embedder:
             if not (weights := next((name for name in WEIGHTS if name in files), None)):
                 raise ChatbotError(f"{self.name} has no ONNX file. Check CHATBOT_EMBEDDINGS.")
             for name, target in (("tokenizer.json", "tokenizer.json"), (weights, "model.onnx")):
-                hub.download(self.name, name, self._folder / target, self._progress)
+                hub.download(
+                    self.name, name, self._folder / target, lambda text: report(Progress(text))
+                )
+
+
+_shared = cache(Embedder)
+
+
+def embedder_for(settings: Settings) -> Embedder:
+    """A process loads each model once."""
+    return _shared(settings.get("CHATBOT_EMBEDDINGS") or DEFAULT, settings.cache_folder)

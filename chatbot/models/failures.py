@@ -31,7 +31,7 @@ class Withheld(ChatbotError):
     """The model, or the provider's filter, would not answer."""
 
 
-class Passing(ChatbotError):
+class Temporary(ChatbotError):
     """The same request may work after a wait."""
 
     wait: float | None = None
@@ -40,34 +40,34 @@ class Passing(ChatbotError):
 def explain(error: Exception, choice: Choice) -> ChatbotError:
     if isinstance(error, ChatbotError):
         return error
-    where, said, kind = choice.place, _server_message(error), type(error).__name__
+    where, reason, kind = choice.place, _server_message(error), type(error).__name__
     status = getattr(error, "status_code", None) or 0
     known = PROVIDERS.get(choice.provider)
     if isinstance(error, ContextOverflowError) or status == 413 or _OVERFLOW.search(str(error)):
-        return TooLong(f"The request is too long for {choice.name}: {said}.")
+        return TooLong(f"The request is too long for {choice.name}: {reason}.")
     if isinstance(error, IncompleteStreamError):
-        return Passing(f"The reply was cut off: {where} ended it early. Try again.")
+        return Temporary(f"The reply was cut off: {where} ended it early. Try again.")
     if status in (401, 403):
         setting = known.key if known else "the provider's key"
         sent = "refused the key" if choice.key or not known else "wants a key, and none was sent"
-        return ChatbotError(f"{where} {sent} ({status}: {said}). Check {setting}.")
-    if _UNSUPPORTED.search(said) or (400 <= status < 500 and status not in (404, 408, 429)):
-        refusal = NoTools if _NO_TOOLS.search(said) else Refused
-        return refusal(f"{where} rejected the request ({status}: {said}).")
+        return ChatbotError(f"{where} {sent} ({status}: {reason}). Check {setting}.")
+    if _UNSUPPORTED.search(reason) or (400 <= status < 500 and status not in (404, 408, 429)):
+        refusal = NoTools if _NO_TOOLS.search(reason) else Refused
+        return refusal(f"{where} rejected the request ({status}: {reason}).")
     if status == 404:
         remedy = f"Run `ollama pull {choice.model}`" if choice.provider == "ollama" else None
         remedy = remedy or "Check the address, or name another model with -m"
-        return ChatbotError(f"{where} has no model {choice.model} (404: {said}). {remedy}.")
+        return ChatbotError(f"{where} has no model {choice.model} (404: {reason}). {remedy}.")
     if status >= 400:
         how = "is rate-limiting you, or your quota is spent" if status == 429 else "failed"
-        return _after_a_wait(f"{where} {how} ({status}: {said}).", error)
+        return _after_a_wait(f"{where} {how} ({status}: {reason}).", error)
     if choice.provider == "local":
-        return ChatbotError(f"The embedded model has stopped ({said}). Is the memory full?")
+        return ChatbotError(f"The embedded model has stopped ({reason}). Is the memory full?")
     if "Timeout" in kind:
         return ChatbotError(f"{where} stopped answering. Try again, or raise CHATBOT_TIMEOUT.")
     if "Connect" in kind:
-        return Passing(f"Cannot connect to {where}. Check the network and that it is running.")
-    return Passing(f"The reply from {where} broke off ({said}). Try again.")
+        return Temporary(f"Cannot connect to {where}. Check the network and that it is running.")
+    return Temporary(f"The reply from {where} broke off ({reason}). Try again.")
 
 
 def _after_a_wait(message: str, error: Exception) -> ChatbotError:
@@ -75,7 +75,7 @@ def _after_a_wait(message: str, error: Exception) -> ChatbotError:
     wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else None
     if wait and wait > LONGEST_WAIT:
         return ChatbotError(f"{message} Try again in {wait:.0f} s.")
-    failure = Passing(f"{message} Try again later.")
+    failure = Temporary(f"{message} Try again later.")
     failure.wait = wait
     return failure
 

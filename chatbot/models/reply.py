@@ -9,8 +9,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 
-from chatbot.events import Kind, report
+from chatbot.events import Reasoning, Text
 from chatbot.models.failures import Withheld
+from chatbot.models.messages import notes
 from chatbot.text import storable
 
 OPEN, CLOSE = "<think>", "</think>"
@@ -26,7 +27,7 @@ class Thinking:
         self._held = ""
         self._phase = "start"
 
-    def feed(self, text: str, last: bool = False) -> list[tuple[Kind, str]]:
+    def feed(self, text: str, last: bool = False) -> list[Text | Reasoning]:
         text, self._held = self._held + text, ""
         if self._phase == "start":
             if text.lstrip().startswith(OPEN):
@@ -36,17 +37,17 @@ class Thinking:
                 return []
             else:
                 self._phase = "answer"
-        pieces: list[tuple[Kind, str]] = []
+        pieces: list[Text | Reasoning] = []
         if self._phase == "thinking":
             thought, closed, text = text.partition(CLOSE)
             if closed:
                 self._phase = "after"
             elif not last and (at := thought.rfind("<")) >= 0 and CLOSE.startswith(thought[at:]):
                 thought, self._held = thought[:at], thought[at:]
-            pieces.append(("reasoning", thought))
+            pieces.append(Reasoning(thought))
         if self._phase == "after" and (text := text.lstrip()):
             self._phase = "answer"
-        return [(kind, piece) for kind, piece in [*pieces, ("text", text)] if piece]
+        return [piece for piece in [*pieces, Text(text)] if piece.text]
 
 
 @dataclass
@@ -74,16 +75,16 @@ class _Call:
 
 
 class Reply:
-    def __init__(self, show: bool) -> None:
-        self.shown = False
-        self._show = show
+    def __init__(self) -> None:
+        self.begun = False
         self._chunks: list[AIMessageChunk] = []
         self._text: list[str] = []
         self._thinking = Thinking()
         self._calls: list[_Call] = []
         self._open: dict[int | None, _Call] = {}
 
-    def add(self, chunk: AIMessageChunk, last: bool = False) -> None:
+    def add(self, chunk: Any, last: bool = False) -> list[Text | Reasoning]:
+        """Returns the pieces that can be shown now."""
         self._chunks.append(chunk)
         for part in chunk.tool_call_chunks:
             call = self._open.get(part["index"])
@@ -92,15 +93,16 @@ class Reply:
                 self._calls.append(call)
             call.arguments += part["args"] or ""
         pieces = self._thinking.feed(storable(chunk.text), last)
-        self._text += [piece for kind, piece in pieces if kind == "text"]
+        self._text += [piece.text for piece in pieces if isinstance(piece, Text)]
         if thought := chunk.additional_kwargs.get("reasoning_content"):
-            pieces.insert(0, ("reasoning", str(thought)))
-        for kind, piece in pieces if self._show else ():
-            self.shown = True
-            report(kind, piece)
+            pieces.insert(0, Reasoning(str(thought)))
+        self.begun = self.begun or bool(pieces)
+        return pieces
 
-    def message(self, used_ids: set[str]) -> AIMessage:
-        self.add(AIMessageChunk(content=""), last=True)
+    def end(self) -> list[Text | Reasoning]:
+        return self.add(AIMessageChunk(content=""), last=True)
+
+    def message(self, used_ids: set[str], may_call: bool = True) -> AIMessage:
         whole = add_ai_message_chunks(*self._chunks)
         ending = str(whole.response_metadata.get("normalized_finish_reason"))
         blocks = whole.content if isinstance(whole.content, list) else []
@@ -116,7 +118,7 @@ class Reply:
         calls: list[ToolCall] = []
         broken: list[str] = []
         intact = True
-        for call in self._calls:
+        for call in self._calls if may_call else ():
             if not call.id or call.id in used_ids:
                 call.id, intact = f"call_{uuid.uuid4().hex[:20]}", False
             used_ids.add(call.id)
@@ -124,15 +126,34 @@ class Reply:
             if arguments is None or (cut_off and not call.arguments):
                 broken.append(call.id)
             calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
-        # Until the turn ends, providers want their reasoning back as it was.
-        keep_blocks = calls and intact and not broken and blocks
-        kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
-        metadata = whole.response_metadata if keep_blocks else {}
-        return AIMessage(
-            whole.content if keep_blocks else "".join(self._text),
+        message = AIMessage(
+            "".join(self._text),
             id=uuid.uuid4().hex,
             tool_calls=calls,
-            additional_kwargs={key: whole.additional_kwargs[key] for key in kept if calls},
             usage_metadata=whole.usage_metadata,
-            response_metadata=metadata | {"cut_off": cut_off and not calls, "broken": broken},
         )
+        notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
+        if calls:
+            kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
+            native: dict[str, Any] = {
+                "additional_kwargs": {k: whole.additional_kwargs[k] for k in kept}
+            }
+            if blocks and intact and not broken:
+                native |= {"content": blocks, "response_metadata": whole.response_metadata}
+            notes(message)["native"] = native
+        return message
+
+
+def as_chunk(piece: Text | Reasoning | AIMessage) -> AIMessageChunk:
+    """For LangChain's streaming. The whole message comes last, and adds all but its text."""
+    if isinstance(piece, Text):
+        return AIMessageChunk(content=piece.text)
+    if isinstance(piece, Reasoning):
+        return AIMessageChunk(content="", additional_kwargs={"reasoning": piece.text})
+    return AIMessageChunk(
+        content="",
+        tool_calls=piece.tool_calls,
+        usage_metadata=piece.usage_metadata,
+        response_metadata=piece.response_metadata,
+        chunk_position="last",
+    )

@@ -1,19 +1,37 @@
 """Part 1: a model in a loop. Every query is sent alone, so the model remembers nothing."""
 
-from langgraph.graph import END, START, StateGraph
+from typing import Any, Literal
 
-from chatbot.nodes.ask import AskLLM
-from chatbot.nodes.services import Services
-from chatbot.nodes.state import Conversation
-from chatbot.nodes.turns import NextTurn, listen
-from chatbot.stages import Graph
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage, SystemMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Checkpointer, interrupt
 
 
-def build(services: Services) -> Graph:
-    graph = StateGraph(Conversation)
-    graph.add_node("listen", listen)
-    graph.add_node("ask_llm", AskLLM(services, history=False))
+class State(MessagesState):  # MessagesState brings `messages`
+    iteration: int  # how many queries have been answered
+
+
+async def listen(state: State) -> dict[str, Any]:
+    """Pause the graph until the user has a query, unless one is waiting already."""
+    if state["messages"] and isinstance(state["messages"][-1], HumanMessage):
+        return {}
+    return {"messages": [HumanMessage(interrupt({"kind": "message"}))]}
+
+
+def build(model: BaseChatModel, checkpointer: Checkpointer, system: str, limit: int = 0) -> Any:
+    async def ask_llm(state: State) -> dict[str, Any]:
+        query = state["messages"][-1]
+        reply = await model.ainvoke([SystemMessage(system), query])
+        return {"messages": [reply], "iteration": state.get("iteration", 0) + 1}
+
+    async def next_turn(state: State) -> Literal["listen", "__end__"]:
+        return "__end__" if limit and state["iteration"] >= limit else "listen"
+
+    graph = StateGraph(State)
+    graph.add_node(listen)
+    graph.add_node(ask_llm)
     graph.add_edge(START, "listen")
     graph.add_edge("listen", "ask_llm")
-    graph.add_conditional_edges("ask_llm", NextTurn(services), ["listen", END])
-    return graph.compile(services.checkpointer)
+    graph.add_conditional_edges("ask_llm", next_turn)
+    return graph.compile(checkpointer)

@@ -1,52 +1,63 @@
-"""Part 3: retrieval. Before each answer, a node looks the question up in the user's documents."""
+"""Part 3: retrieval. Before each answer, a node looks the question up in the user's documents.
 
-import re
-from typing import Any
+The passages go with that one request and not into `messages`, so the history stays small.
+"""
 
-from langgraph.graph import END, START, StateGraph
+from typing import Annotated, Any, Literal
 
-from chatbot.background import in_thread
-from chatbot.events import report
-from chatbot.models.messages import standalone_question
-from chatbot.nodes.ask import AskLLM
-from chatbot.nodes.services import Services
-from chatbot.nodes.state import Conversation
-from chatbot.nodes.turns import NextTurn, listen
-from chatbot.stages import Graph
-from chatbot.tools.documents import quote
+from langchain_core.documents import Document
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.retrievers import BaseRetriever
+from langgraph.channels import UntrackedValue
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Checkpointer, interrupt
 
-PERSONA = """You answer questions from the passages of the user's documents that come with them. \
+from chatbot.models.messages import standalone_question, with_passages
+
+SYSTEM = """You answer questions from the passages of the user's documents that come with them. \
 Be brief, and name the file and the page or heading that you used. If they lack the answer, say \
 so, and do not guess."""
-OVERVIEW = re.compile(r"(?i)\b(summar\w+|overview|what('s| is) (this|it|the \w+)( \w+)? about)")
 
 
-def build(services: Services) -> Graph:
-    library = services.library_of(services.options.docs)
-    # Asked to name files, a small model invents them. The terminal lists the sources anyway.
-    count, persona = (2, None) if services.model.small else (6, PERSONA)
+class State(MessagesState):
+    iteration: int
+    # Untracked, so no checkpoint holds a document's text. None if nothing was looked up.
+    passages: Annotated[list[Document] | None, UntrackedValue]
 
-    async def retrieve(state: Conversation) -> dict[str, Any]:
-        await in_thread(
-            library.prepare, lambda *step: report("waiting", "{}: {} of {}".format(*step))
+
+async def listen(state: State) -> dict[str, Any]:
+    waiting = state["messages"] and isinstance(state["messages"][-1], HumanMessage)
+    query = [] if waiting else [HumanMessage(interrupt({"kind": "message"}))]
+    return {"messages": query, "iteration": state.get("iteration", 0) + 1}
+
+
+def build(
+    model: BaseChatModel,
+    retriever: BaseRetriever,
+    checkpointer: Checkpointer,
+    system: str = SYSTEM,
+    limit: int = 0,
+) -> Any:
+    async def retrieve(state: State) -> dict[str, Any]:
+        query = standalone_question(state["messages"])  # "and the second one?" needs its context
+        return {"passages": await retriever.ainvoke(query) if query else None}
+
+    async def ask_llm(state: State) -> dict[str, Any]:
+        *earlier, question = state["messages"]
+        passages = state["passages"]
+        asked = question if passages is None else with_passages(question, passages)
+        reply = await model.ainvoke([SystemMessage(system), *earlier, asked])
+        reply.response_metadata.setdefault(
+            "sources", [p.metadata["source"] for p in passages or []]
         )
-        report("waiting", "searching your documents")
-        if not (query := standalone_question(state["messages"])):
-            return {"passages": "", "sources": []}
-        hits = await in_thread(library.relevant, query, count)
-        if not hits and services.options.docs and OVERVIEW.search(query):
-            hits = await in_thread(library.beginnings, count)
-        if not hits:
-            report("status", "nothing relevant in your documents (see `chatbot docs add`)")
-        passages, sources = quote(hits)
-        return {"passages": passages, "sources": sources}
+        return {"messages": [reply]}
 
-    graph = StateGraph(Conversation)
-    graph.add_node("listen", listen)
-    graph.add_node("retrieve", retrieve)
-    graph.add_node("ask_llm", AskLLM(services, persona=persona))
+    async def next_turn(state: State) -> Literal["listen", "__end__"]:
+        return "__end__" if 0 < limit <= state["iteration"] else "listen"
+
+    graph = StateGraph(State)
+    graph.add_sequence([listen, retrieve, ask_llm])
     graph.add_edge(START, "listen")
-    graph.add_edge("listen", "retrieve")
-    graph.add_edge("retrieve", "ask_llm")
-    graph.add_conditional_edges("ask_llm", NextTurn(services), ["listen", END])
-    return graph.compile(services.checkpointer)
+    graph.add_conditional_edges("ask_llm", next_turn)
+    return graph.compile(checkpointer)

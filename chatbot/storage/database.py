@@ -2,23 +2,19 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from chatbot.errors import ChatbotError, Interrupted, cause, stop_requested
+from chatbot.errors import ChatbotError, cause
 from chatbot.storage.schema import SQLITE_MIGRATIONS
+from chatbot.storage.waiting import patiently
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
-T = TypeVar("T")
-
-# How long to wait for another process's write: in all, and once the user has asked to stop.
-BUSY_SECONDS, STOPPING_SECONDS = 60, 0.3
 PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
 
 
@@ -29,21 +25,6 @@ def now() -> str:
 def _unlink(file: Path) -> None:
     with suppress(OSError):  # Windows refuses while it is open, and filelock removes it there
         file.unlink()
-
-
-def patiently(work: Callable[[], T]) -> T:
-    """Wait for another process's write lock here: Ctrl-C cannot reach SQLite's own waiting."""
-    started = time.monotonic()
-    while True:
-        try:
-            return work()
-        except sqlite3.OperationalError as error:
-            waited = time.monotonic() - started
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > BUSY_SECONDS:
-                raise
-            if stop_requested.is_set() and waited > STOPPING_SECONDS:
-                raise Interrupted from error
-            time.sleep(0.002)
 
 
 class Database:

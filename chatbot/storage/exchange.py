@@ -93,11 +93,11 @@ def import_thread(
     may_keep: Callable[[str, str | None], bool],
 ) -> Thread:
     data = parse_json(text, source, _THREAD)
-    given: dict[str, Any] = {
+    columns: dict[str, Any] = {
         k: storable(v) if isinstance(v, str) else v for k in KEPT if (v := data.get(k)) is not None
     }
-    given["stage"] = "memory" if data.get("stage") == "memory" else "chat"
-    thread = Thread(**given, imported=1)
+    columns["stage"] = "memory" if data.get("stage") == "memory" else "chat"
+    thread = Thread(**columns, imported=1)
     thread.name = name or thread.name
     if not (thread.model and may_keep(thread.model, thread.endpoint)):
         # The file may be a stranger's, and must not choose where the user's words are sent.

@@ -36,6 +36,8 @@ class Embedder(Protocol):
 
     def fluency(self, text: str) -> float: ...
 
+    def __hash__(self) -> int: ...
+
 
 @dataclass(frozen=True)
 class Hit:

@@ -8,6 +8,7 @@ from chatbot.text import STOP_WORDS, stems, uncontracted
 
 PASSAGE_BYTES = 1_000
 MOST_TERMS = 128
+AFTER_LATIN = "\u0370"  # where Greek begins
 # Scripts that put no spaces between words (Chinese, Japanese), or glue endings on (Korean).
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
 # `\w` leaves out the vowel marks of Indian scripts, Thai and their neighbours.
@@ -42,7 +43,7 @@ def terms(text: str) -> list[str]:
             found += [*ideographs, *_pieces(ideographs, 2)]
         elif marked:
             found += _pieces(marked, 3)
-        elif word[0] > "\u036f" and word.isalpha():
+        elif word >= AFTER_LATIN and word.isalpha():
             found += _pieces(f"0{word}0", 4)
         elif word not in STOP_WORDS:
             found.append(word)
@@ -56,7 +57,11 @@ def term_stems(text: str) -> set[str]:
 
 def pairs(found: list[str]) -> list[str]:
     """Neighbouring words as one term, so that a phrase beats the same words scattered."""
-    return [f"{a[:5]}0{b[:5]}" for a, b in pairwise(found) if a < "\u0370" > b and a[0] != "0"]
+    return [
+        f"{first[:5]}0{second[:5]}"
+        for first, second in pairwise(found)
+        if max(first, second) < AFTER_LATIN and not first.startswith("0")  # not pieces of words
+    ]
 
 
 def match_any(found: list[str], *, inflected: bool = False) -> str:

@@ -1,5 +1,6 @@
 """Searching past conversations. They are indexed in idle time, or else when searched."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from chatbot.storage.index import Hit, Index, Progress, put
@@ -13,7 +14,10 @@ MESSAGES_AT_ONCE = 100
 
 
 class Recall:
-    def __init__(self, index: Index, thread_id: str = "") -> None:
+    def __init__(
+        self, index: Index, thread_id: str = "", hidden_stages: Sequence[str] = ()
+    ) -> None:
+        self.hidden_stages = hidden_stages
         self.index = index
         self.database = index.database
         self.thread_id = thread_id
@@ -71,8 +75,10 @@ class Recall:
         self.catch_up(seconds=CATCH_UP_SECONDS)
         self.index.embed_backlog("fact")
         execute, viewer = self.database.execute, [audience, audience]
-        private = f"NOT {VISIBLE} OR stage LIKE 'support%'"
-        hidden = dict(execute(f"SELECT id, 0 FROM threads WHERE {private}", viewer))
+        private = f"NOT {VISIBLE} OR stage IN ({', '.join('?' * len(self.hidden_stages))})"
+        hidden = dict(
+            execute(f"SELECT id, 0 FROM threads WHERE {private}", [*viewer, *self.hidden_stages])
+        )
         hidden |= execute("SELECT id, window_start FROM threads WHERE id = ?", [self.thread_id])
         messages = [
             replace(h, source=f"thread {h.source}") for h in self.search(query, count, hidden)

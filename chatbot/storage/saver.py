@@ -8,15 +8,15 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from chatbot.storage.database import patiently
+from chatbot.storage.waiting import patiently
 
 
 class Saver(SqliteSaver):
-    async def aget_tuple(self, *given: Any, **named: Any) -> CheckpointTuple | None:
-        return patiently(lambda: self.get_tuple(*given, **named))
+    async def aget_tuple(self, *positional: Any, **named: Any) -> CheckpointTuple | None:
+        return patiently(lambda: self.get_tuple(*positional, **named))
 
-    async def aput(self, *given: Any, **named: Any) -> Any:
-        return patiently(lambda: self.put(*given, **named))
+    async def aput(self, *positional: Any, **named: Any) -> Any:
+        return patiently(lambda: self.put(*positional, **named))
 
-    async def aput_writes(self, *given: Any, **named: Any) -> None:
-        patiently(lambda: self.put_writes(*given, **named))
+    async def aput_writes(self, *positional: Any, **named: Any) -> None:
+        patiently(lambda: self.put_writes(*positional, **named))

@@ -1,1 +1,1 @@
-"""The one driver that runs any stage, and what the user sees and types."""
+"""Draws the engine's events and reads keys."""

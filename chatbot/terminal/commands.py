@@ -5,20 +5,20 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from chatbot.engine.catalogue import related
+from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError
 from chatbot.models.choice import PROVIDERS, choose
 from chatbot.storage import exchange
 from chatbot.storage.facts import Facts
 from chatbot.storage.threads import Thread
 from chatbot.terminal import listings
-from chatbot.terminal.session import Session, related
+from chatbot.terminal.conversation import Conversation
+from chatbot.terminal.drawing import show
+from chatbot.terminal.notices import introduce
 
-if TYPE_CHECKING:
-    from chatbot.terminal.conversation import Conversation as Chat
-
-Command = Callable[["Chat", str], Awaitable[None]]
+Command = Callable[[Conversation, str], Awaitable[None]]
 COMMANDS: dict[str, tuple[str, Command]] = {}
 KEYS = """Ctrl-J new line · Ctrl-X Ctrl-E editor · Ctrl-R search history · Tab complete
 Ctrl-C stop the reply · Ctrl-D leave"""
@@ -40,7 +40,7 @@ def is_command(text: str) -> bool:
     )
 
 
-async def perform(chat: "Chat", text: str) -> None:
+async def perform(chat: Conversation, text: str) -> None:
     name, *rest = text.split(maxsplit=1)
     if name.lower() not in COMMANDS:
         near = (
@@ -64,20 +64,20 @@ def choices(session: Session, name: str) -> Iterable[str] | None:
 
 
 @command("/help")
-async def show_help(chat: "Chat", _: str) -> None:
+async def show_help(chat: Conversation, _: str) -> None:
     """list the commands and keys"""
     lines = [f"{usage:<22}{function.__doc__}" for usage, function in COMMANDS.values()]
     chat.screen.out("\n".join([*lines, KEYS]))
 
 
 @command("/exit")
-async def leave(chat: "Chat", _: str) -> None:
+async def leave(chat: Conversation, _: str) -> None:
     """leave"""
     chat.over = True
 
 
 @command("/new [NAME]")
-async def new(chat: "Chat", name: str) -> None:
+async def new(chat: Conversation, name: str) -> None:
     """start a new thread with the same model"""
     session = chat.session
     thread = Thread(
@@ -88,13 +88,13 @@ async def new(chat: "Chat", name: str) -> None:
 
 
 @command("/threads")
-async def threads(chat: "Chat", _: str) -> None:
+async def threads(chat: Conversation, _: str) -> None:
     """list the latest threads"""
     listings.threads(chat.screen, chat.session.threads.recent(20))
 
 
 @command("/resume NAME")
-async def resume(chat: "Chat", name: str) -> None:
+async def resume(chat: Conversation, name: str) -> None:
     """go on with another thread"""
     if (thread := chat.session.threads.get(name)).id != chat.session.thread.id:
         await _switch(chat, thread)
@@ -104,20 +104,20 @@ async def resume(chat: "Chat", name: str) -> None:
 
 
 @command("/rename NAME")
-async def rename(chat: "Chat", name: str) -> None:
+async def rename(chat: Conversation, name: str) -> None:
     """name this thread"""
     chat.session.threads.rename(chat.session.thread, name)
     chat.screen.note(f"This thread is now {name}.")
 
 
 @command("/fork [NAME]")
-async def fork(chat: "Chat", name: str) -> None:
+async def fork(chat: Conversation, name: str) -> None:
     """go on in a copy of this thread"""
     await _switch(chat, chat.session.threads.fork(chat.session.thread, name or None))
 
 
 @command("/undo")
-async def undo(chat: "Chat", _: str) -> None:
+async def undo(chat: Conversation, _: str) -> None:
     """take back the last turn"""
     run = await chat.session.run()
     message = run.undo()
@@ -126,42 +126,43 @@ async def undo(chat: "Chat", _: str) -> None:
 
 
 @command("/retry")
-async def retry(chat: "Chat", _: str) -> None:
+async def retry(chat: Conversation, _: str) -> None:
     """answer the last message again"""
     with (await chat.session.run()).retrying() as message:
         await chat.send(message)
 
 
 @command("/model [NAME]")
-async def model(chat: "Chat", name: str) -> None:
+async def model(chat: Conversation, name: str) -> None:
     """show the model, or switch to another"""
     session = chat.session
     if name:
         session.choice = choose(session.settings, name)
         session.remember_settings(sending=False)
         await session.unload()
-    session.introduce()
+    introduce(chat.screen, session)
 
 
 @command("/system [TEXT|off]")
-async def system(chat: "Chat", text: str) -> None:
+async def system(chat: Conversation, text: str) -> None:
     """show, set or remove the system prompt"""
     session = chat.session
     if text:
         session.options.system = None if text == "off" else text
         session.remember_settings(sending=False)
+        await session.unload()
     chat.screen.note(f"System prompt: {session.options.system or 'the default'}")
 
 
 @command("/file PATH_OR_URL")
-async def file(chat: "Chat", source: str) -> None:
+async def file(chat: Conversation, source: str) -> None:
     """attach a file, an image or a page to the next message"""
     await chat.attach([_path(source)])
     chat.screen.note(f"{chat.attachments[-1].name} goes with your next message.")
 
 
 @command("/copy [code]")
-async def copy(chat: "Chat", part: str) -> None:
+async def copy(chat: Conversation, part: str) -> None:
     """copy the last answer, or its last code block"""
     from chatbot.terminal.clipboard import copy_text, last_code
 
@@ -174,7 +175,7 @@ async def copy(chat: "Chat", part: str) -> None:
 
 
 @command("/export [FILE]")
-async def export(chat: "Chat", name: str) -> None:
+async def export(chat: Conversation, name: str) -> None:
     """save this thread as Markdown, or as JSON if FILE ends in .json"""
     session = chat.session
     path = Path(_path(name) or re.sub(r"[^\w-]", "-", session.thread.name) + ".md").expanduser()
@@ -183,16 +184,16 @@ async def export(chat: "Chat", name: str) -> None:
 
 
 @command("/compact")
-async def compact(chat: "Chat", _: str) -> None:
+async def compact(chat: Conversation, _: str) -> None:
     """summarise all but the last turn now"""
-    if await (await chat.session.run()).compact():
+    if await show(chat.screen, (await chat.session.run()).compact()):
         chat.screen.note(f"Summary: {chat.session.thread.summary or 'nothing to keep'}")
     else:
         chat.screen.note("Nothing was summarised.")
 
 
 @command("/tokens")
-async def tokens(chat: "Chat", _: str) -> None:
+async def tokens(chat: Conversation, _: str) -> None:
     """show what this thread has used, and how full its window is"""
     size, window = await (await chat.session.run()).window_use()
     used = [r["usage"] for r in chat.session.threads.messages(chat.session.thread) if "usage" in r]
@@ -203,15 +204,17 @@ async def tokens(chat: "Chat", _: str) -> None:
 
 
 @command("/tools")
-async def tools(chat: "Chat", _: str) -> None:
+async def tools(chat: Conversation, _: str) -> None:
     """list what the model may call"""
     run = await chat.session.run()
-    await run.own_tools.settle(chat.screen.note, patient=False)
-    listings.table(chat.screen, [(t.name, t.description) for t in run.services.tools], "No tools.")
+    await show(chat.screen, run.settle_tools(patient=False))
+    listings.table(
+        chat.screen, [(t.name, t.description) for t in run.program.toolbox.tools], "No tools."
+    )
 
 
 @command("/facts [forget FACT]")
-async def facts(chat: "Chat", text: str) -> None:
+async def facts(chat: Conversation, text: str) -> None:
     """list what is remembered about you, or forget one fact"""
     known = Facts(chat.session.home)
     if text:
@@ -224,14 +227,14 @@ async def facts(chat: "Chat", text: str) -> None:
 
 
 @command("/graph")
-async def graph(chat: "Chat", _: str) -> None:
+async def graph(chat: Conversation, _: str) -> None:
     """draw this stage's graph"""
     from chatbot.terminal.diagram import Diagram
 
-    chat.screen.out(Diagram((await chat.session.run()).graph).text())
+    chat.screen.out(Diagram((await chat.session.run()).program.graph).text())
 
 
-async def _switch(chat: "Chat", thread: Thread, new: bool = False) -> None:
+async def _switch(chat: Conversation, thread: Thread, new: bool = False) -> None:
     session = chat.session
     await session.unload()
     # The command line's options were meant for the first thread; this one has its own.
@@ -241,7 +244,7 @@ async def _switch(chat: "Chat", thread: Thread, new: bool = False) -> None:
     except ChatbotError:
         session.options.system = system
         raise
-    session.introduce()
+    introduce(chat.screen, session)
 
 
 def _path(text: str) -> str:

@@ -1,23 +1,21 @@
-"""The three ways to hold a conversation: in a terminal, one turn, or a turn for each piped line."""
+"""A conversation's turns on the screen: a single one, one for each piped line, or as typed."""
 
-import asyncio
-import sys
 from collections.abc import Coroutine, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError, CutOff, Interrupted, Paused, UsageError
 from chatbot.readers.attachments import Attachment, attach, user_message
-from chatbot.storage.threads import Record, new_id, typed
+from chatbot.storage.threads import Record, typed
 from chatbot.terminal import listings
-from chatbot.terminal.keyboard import held_back, interruptible, next_line
-from chatbot.terminal.screen import BOLD
-from chatbot.terminal.session import Session
+from chatbot.terminal.drawing import show
+from chatbot.terminal.keyboard import interruptible, next_line
+from chatbot.terminal.screen import BOLD, Screen
 from chatbot.text import one_line
 
 if TYPE_CHECKING:
-    from chatbot.terminal.run import Turn
+    from chatbot.engine.run import Turn
 
 TURNS_SHOWN = 3
 
@@ -25,13 +23,13 @@ TURNS_SHOWN = 3
 @dataclass
 class Conversation:
     session: Session
+    screen: Screen
     attachments: list[Attachment] = field(default_factory=list)
     lead: str = ""
     over: bool = False
     failed: bool = False
 
     def __post_init__(self) -> None:
-        self.screen = self.session.screen
         self.screen.muted = self.session.options.as_json
 
     async def attach(self, sources: Sequence[str]) -> None:
@@ -46,36 +44,7 @@ class Conversation:
     async def piped(self) -> None:
         self.lead = "answer: "
         while not self.over and (line := await next_line()) is not None:
-            await self._survive(self.say(line))
-
-    async def in_terminal(self) -> None:
-        from chatbot.terminal import commands
-        from chatbot.terminal.prompt import Prompt, Words
-
-        session, self.lead = self.session, "answer: "
-        with held_back():
-            history = session.threads.typed_lately()
-            prompt = Prompt(history, Words(lambda command: commands.choices(session, command)))
-            try:
-                self.show_last_turns()
-                if session.thread.pending:
-                    await self._survive(self.go_on({}))
-                while not self.over:
-                    idle = asyncio.create_task(self._idle())
-                    print(file=sys.stderr)
-                    text = await prompt.read()
-                    idle.cancel()
-                    if text is None:
-                        break
-                    if commands.is_command(text):
-                        await self._survive(commands.perform(self, text))
-                    elif text.strip():
-                        await self._survive(self.say(text))
-            finally:
-                prompt.close()
-        self.failed = False
-        if hint := session.how_to_resume():
-            self.screen.note(hint)
+            await self.survive(self.say(line))
 
     async def say(self, text: str) -> None:
         attachments, self.attachments = self.attachments, []
@@ -85,12 +54,12 @@ class Conversation:
         with self.screen.busy("starting"):
             run = await self.session.run()
         self.screen.lead = self.lead
-        self._show(await run.send(record | {"id": new_id()}))
+        self._show(await show(self.screen, run.send(record)))
 
     async def go_on(self, decisions: dict[str, Any]) -> None:
         run = await self.session.run()
         self.screen.lead = self.lead
-        self._show(await run.resume(decisions))
+        self._show(await show(self.screen, run.resume(decisions)))
 
     def show_last_turns(self) -> None:
         threads, thread = self.session.threads, self.session.thread
@@ -125,7 +94,7 @@ class Conversation:
         if not turn.answer.strip() and not turn.ended:
             raise ChatbotError("The model's answer was empty. Try again.")
 
-    async def _survive(self, work: Coroutine[Any, Any, None]) -> None:
+    async def survive(self, work: Coroutine[Any, Any, None]) -> None:
         """A failed turn does not end the conversation."""
         try:
             await interruptible(work)
@@ -140,8 +109,3 @@ class Conversation:
                 raise
             self.screen.error(str(error))
             self.failed = True
-
-    async def _idle(self) -> None:
-        await asyncio.sleep(0.02)  # the prompt is drawn first
-        with suppress(ChatbotError):  # the next turn meets the same error, and reports it
-            await (await self.session.run()).use_idle_time()

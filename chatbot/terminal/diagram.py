@@ -6,8 +6,7 @@ the left. Text and picture are made from the same grid.
 
 from collections import defaultdict
 from pathlib import Path
-
-from chatbot.stages import Graph
+from typing import Any
 
 UP, DOWN, LEFT, RIGHT = (-1, 0), (1, 0), (0, -1), (0, 1)
 Cell = tuple[int, int]
@@ -19,7 +18,7 @@ LEGEND = "dashed: a conditional edge"
 
 
 class Diagram:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Any) -> None:
         drawn = graph.get_graph()
         self.mermaid = drawn.draw_mermaid()
         self._edges = {(edge.source, edge.target): edge.conditional for edge in drawn.edges}

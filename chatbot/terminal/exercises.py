@@ -1,54 +1,65 @@
 """The stages that hold no conversation and save nothing: `gcd` and the patterns."""
 
+import re
 import sys
-from functools import partial
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
 from langgraph.types import Command
 
 from chatbot.background import in_thread, start_collecting
+from chatbot.engine.graphs import run_graph
 from chatbot.errors import UsageError
-from chatbot.stages import Graph, gcd
-from chatbot.terminal.driver import Driver
+from chatbot.stages import gcd
+from chatbot.terminal.drawing import show
 from chatbot.terminal.keyboard import read_line
+from chatbot.terminal.screen import Screen
+
+MOST_DIGITS = 4_000
+# Lamé's theorem: at most five divisions a digit. Each is two steps of the graph.
+GCD_STEPS = 2 * 5 * MOST_DIGITS + 10
 
 
-async def run_gcd(driver: Driver, numbers: list[str]) -> None:
+async def run_gcd(screen: Screen, numbers: list[str], trace: bool) -> None:
     start_collecting()
-    graph, digits = gcd.build(), 0
-    given: Any = {}
-    typing = not numbers and sys.stdin.isatty()
-    from_arguments = iter(numbers) if numbers else None
+    graph, arguments = gcd.build(), iter(numbers) if numbers else None
+    config = {"configurable": {"thread_id": "gcd"}, "recursion_limit": GCD_STEPS}
+    inputs: Any = {}
+    while pauses := await show(screen, run_graph(graph, inputs, config, trace=trace)):
+        inputs = Command(resume=await _number(screen, pauses[0].value, arguments))
+
+
+async def _number(screen: Screen, name: str, arguments: Iterator[str] | None) -> str:
+    typing = not arguments and sys.stdin.isatty()
     while True:
-        config = {"configurable": {"thread_id": "gcd"}, "recursion_limit": gcd.step_limit(digits)}
-        if not (pauses := await driver.run(graph, given, config)):
-            return
-        question = pauses[0].value
-        if question["problem"] and not typing:
-            raise UsageError(question["problem"])
-        if question["problem"]:
-            driver.screen.error(question["problem"])
         if typing:
             from chatbot.terminal.prompt import ask
 
-            answer = await ask(question["prompt"])
-        elif from_arguments:
-            answer = next(from_arguments)
+            text = await ask(f"{name} = ")
+        elif arguments:
+            text = next(arguments)
         else:
-            driver.screen.note(question["prompt"])
-            answer = await in_thread(read_line)
-        if answer is None:
+            screen.note(f"{name} = ")
+            text = await in_thread(read_line)
+        if text is None:
             raise UsageError("The input ended before both numbers were given.")
-        given, digits = Command(resume=answer or " "), max(digits, len(answer))
+        if re.fullmatch(rf"[+-]?\d{{1,{MOST_DIGITS}}}", text.strip()):
+            return text
+        problem = f"{name} must be a whole number of up to {MOST_DIGITS} digits, not {text[:20]!r}."
+        if not typing:
+            raise UsageError(problem)
+        screen.error(problem)
 
 
-async def run_pattern(driver: Driver, name: str, model: Any = None) -> None:
-    async def run(graph: Graph, given: Any, config: Any = None) -> dict[str, Any]:
+async def run_pattern(screen: Screen, name: str, trace: bool, model: Any = None) -> None:
+    async def run(graph: Any, inputs: Any, config: Any = None) -> dict[str, Any]:
         state: dict[str, Any] = {}
-        pauses = await driver.run(graph, given, config, state=state)
+        running = run_graph(graph, inputs, config, trace=trace, on_state=state.update)
+        pauses = await show(screen, running)
         return state | {"__interrupt__": pauses} if pauses else state
 
     demo = import_module(f"chatbot.stages.patterns.{name}").demo
-    async for line in demo(run, partial(model.reply, show=False)) if model else demo(run):
-        driver.screen.out(line)
+    screen.muted = True  # the demonstration prints the model's answer itself
+    async for line in demo(run, model) if model else demo(run):
+        screen.out(line)

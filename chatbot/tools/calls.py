@@ -17,21 +17,13 @@ class Traits(TypedDict, total=False):
     confirm: bool  # always or never pause first, whatever --confirm-tools says
     quiet: bool  # the model need not read the result before it answers
     transient: bool  # the result is private or may go stale: it lasts for one turn
-    # For a model without tool calls; see models/embedded/router.py.
-    label: str  # one word for the tool
-    examples: list[str]  # messages that call for it
-    patterns: dict[str, str]  # where each argument stands in the user's message
-    asks: str  # the reply when it is called for and an argument is still unknown
-    cue: str  # a pattern that makes it more likely
+    verbatim: bool  # its result is a whole answer, which a small model could only garble
     answers: Callable[[str], bool]  # whether it is known to have the answer to a message
-    judged_by: str  # the argument that is scored in place of the whole message
-    threshold: float  # the score from which it is chosen
-    verbatim: bool  # its result is the answer
 
 
-def traits(**given: Unpack[Traits]) -> Callable[[BaseTool], BaseTool]:
+def traits(**described: Unpack[Traits]) -> Callable[[BaseTool], BaseTool]:
     def describe(tool: BaseTool) -> BaseTool:
-        tool.metadata = {**(tool.metadata or {}), **given}
+        tool.metadata = {**(tool.metadata or {}), **described}
         return tool
 
     return describe

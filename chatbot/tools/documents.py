@@ -1,34 +1,53 @@
 """Looking things up in a library of documents."""
 
 import re
-from collections.abc import Sequence
+from typing import Any
 
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, tool
 
-from chatbot.background import in_thread
+from chatbot.background import finish, in_thread
+from chatbot.events import Progress, Status, report
+from chatbot.models.chat_model import ChatModel
+from chatbot.models.messages import quote
 from chatbot.storage.index import Hit
 from chatbot.storage.library import Library
 from chatbot.tools.calls import traits
 
-NOTHING_FOUND = "Nothing relevant was found in the documents."
+OVERVIEW = re.compile(r"(?i)\b(summar\w+|overview|what('s| is) (this|it|the \w+)( \w+)? about)")
 # A question about the user's own affairs or one certain thing, rather than about things in general.
 PARTICULAR = re.compile(r"(?i)^(?=(wh|how\b|.*\?$)).*\b(I|my|we|our|the)\b")
-LOOKUPS = [
-    "What do my notes say about it?",
-    "Search my documents for the warranty period",
-    "According to the report, how many people took part?",
-    "Find the notice period in my contract",
-    "What does the PDF say about installation?",
-    "Look in my files for the meeting minutes",
-    "Is there anything in my library on sourdough?",
-    "What does the manual say about cleaning?",
-]
 
 
-def quote(hits: Sequence[Hit]) -> tuple[str, list[str]]:
-    """Passages as the model reads them, and their sources as the user sees them."""
-    text = "\n\n".join(f"[{hit.short_citation}]\n{hit.text}" for hit in hits)
-    return text or NOTHING_FOUND, [hit.citation for hit in hits]
+def as_documents(hits: list[Hit]) -> list[Document]:
+    return [
+        Document(hit.text, metadata={"source": hit.citation, "label": hit.short_citation})
+        for hit in hits
+    ]
+
+
+class LibraryRetriever(BaseRetriever):
+    library: Library
+    model: ChatModel
+    chosen: bool = False  # the user has named these very documents
+
+    def _get_relevant_documents(self, query: str, **_: Any) -> list[Document]:
+        return finish(self._aget_relevant_documents(query))
+
+    async def _aget_relevant_documents(self, query: str, **_: Any) -> list[Document]:
+        def show(what: str, done: int, total: int) -> None:
+            report(Progress(f"{what}: {done} of {total}"))
+
+        await in_thread(self.library.prepare, show)
+        count = (await self.model.abilities()).passages
+        report(Progress("searching your documents"))
+        hits = await in_thread(self.library.relevant, query, count)
+        if not hits and self.chosen and OVERVIEW.search(query):
+            hits = await in_thread(self.library.beginnings, count)
+        if not hits:
+            report(Status("nothing relevant in your documents (see `chatbot docs add`)"))
+        return as_documents(hits)
 
 
 def documents_tool(library: Library) -> BaseTool:
@@ -37,20 +56,12 @@ def documents_tool(library: Library) -> BaseTool:
             h.close for h in library.relevant(message, 1)
         )
 
-    @traits(
-        status="searching your documents: {query}",
-        transient=True,
-        label="documents",
-        examples=LOOKUPS,
-        patterns={"query": "(.+)"},
-        cue=r"\b(my|the) (notes?|docs|documents?|files?|library|pdf|paper|report|manual)\b",
-        answers=answers,
-        threshold=1.0,
-    )
+    @traits(status="searching your documents: {query}", transient=True, answers=answers)
     @tool(response_format="content_and_artifact")
     async def search_documents(query: str) -> tuple[str, list[str]]:
         """Search the user's own documents. Name the file and page or heading of what you use.
         If nothing is found, say so, and do not guess."""
-        return quote(await in_thread(library.relevant, query))
+        hits = await in_thread(library.relevant, query)
+        return quote(as_documents(hits)), [hit.citation for hit in hits]
 
     return search_documents

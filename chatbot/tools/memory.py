@@ -8,53 +8,12 @@ from langgraph.func import task
 
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
-from chatbot.events import report
+from chatbot.events import Status, report
 from chatbot.storage.facts import Facts
 from chatbot.storage.passages import term_stems
 from chatbot.storage.recall import Recall
 from chatbot.text import sentences
 from chatbot.tools.calls import Call, require_approval, traits
-
-FACTS = [
-    "I am allergic to peanuts",
-    "My name is Priya",
-    "I live in Porto",
-    "Remember that I prefer metric units",
-    "I am vegan",
-    "I work as a nurse",
-    "I have two daughters",
-    "My dog is called Biscuit",
-    "I moved to Denver last month",
-    "I'm 34 years old",
-    "My favourite colour is green",
-    "I don't drink alcohol",
-    "I love jazz",
-    "I hate cilantro",
-    "I'm a software engineer",
-    "My wife's name is Ana",
-    "I speak Spanish and Dutch",
-    "I am no longer a student",
-    "My birthday is on 3 May",
-    "I eat meat again",
-    "I play the cello",
-    "I use Linux",
-]
-# A sentence in which the user states something about themselves.
-STATEMENT = (
-    r"(?:^|[.!?,:] |\b(?:that|remember|actually|and|but) )("
-    r"(?:I(?:'m|’m| am|'ve| have| was born| grew up|(?: \w+ly| also| now| don't| do not| never"
-    r"| no longer)? (?:live|moved|work|study|teach|like|love|hate|prefer|eat|drink|speak|play"
-    r"|use|own|drive))|my [\w' ]{2,30}? (?:is|are)|call me) [^.!?]+)(?:[.!]|$)"
-)
-RECALLS = [
-    "What did we discuss last week about my thesis?",
-    "In another chat you recommended a book. Which one?",
-    "Search our past conversations for the pasta recipe",
-    "What did I tell you yesterday about the trip?",
-    "Remind me what we decided in our previous conversation",
-    "What did you advise in our earlier conversation?",
-    "Did we ever talk about mortgages before?",
-]
 
 
 def own_words(fact: str, said: str) -> str:
@@ -71,19 +30,7 @@ def own_words(fact: str, said: str) -> str:
 
 
 def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
-    @traits(
-        status="",
-        quiet=True,
-        label="remember",
-        examples=FACTS,
-        patterns={"fact": STATEMENT},
-        cue=(
-            r"^(I (\w+ )?(live|moved|work|prefer)|my (\w+'s name|name|favou?rite)"
-            r"|my \w+ is (called|named)|(please )?remember (that|my|I))\b"
-        ),
-        judged_by="fact",
-        threshold=1.5,
-    )
+    @traits(status="", quiet=True)
     @tool
     async def remember_fact(
         fact: str, config: RunnableConfig, replaces: int | None = None, more_to_say: bool = False
@@ -93,7 +40,7 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         number of a known fact that is no longer true. Answer the user in the same reply, or else
         set `more_to_say`."""
         fact = own_words(fact, Call.of(config).said)
-        report("status", await in_thread(facts.add, fact, audience, replaces))
+        report(Status(await in_thread(facts.add, fact, audience, replaces)))
         return "Remembered."
 
     @task
@@ -101,31 +48,16 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         """A task's result is checkpointed, so what is erased is what the user was shown."""
         return (await in_thread(facts.match, wanted, audience)).id
 
-    @traits(
-        status="",
-        confirm=False,  # it asks for itself
-        transient=True,
-        verbatim=True,
-        patterns={"fact": r"(?:^|[.!,] |please )forget (?:that |about )?((?:I|my)\b[^.!?]+)"},
-        threshold=float("-inf"),
-    )
+    @traits(status="", confirm=False, transient=True, verbatim=True)
     @tool
     async def forget_fact(fact: str) -> str:
         """Erase a known fact, given by its number, when the user asks you to. They confirm it."""
         known = await in_thread(facts.match, str(await fact_to_forget(fact)), audience)
         require_approval("forget_fact", {"fact": known.text})
-        report("status", await in_thread(facts.forget, known))
+        report(Status(await in_thread(facts.forget, known)))
         return "I have forgotten that."
 
-    @traits(
-        status="searching past conversations: {query}",
-        transient=True,
-        label="history",
-        examples=RECALLS,
-        patterns={"query": "(.+)"},
-        cue=r"\b(earlier|previous|past|last|other|another) (chat|conversation|thread|time)s?\b",
-        threshold=1.0,
-    )
+    @traits(status="searching past conversations: {query}", transient=True)
     @tool(response_format="content_and_artifact")
     async def search_threads(query: str) -> tuple[str, list[str]]:
         """Search earlier conversations with the user, and the summarised part of this one."""

@@ -4,7 +4,7 @@ import re
 import pytest
 from PIL import Image
 
-from chatbot.stages import STAGES
+from chatbot.engine.catalogue import STAGES
 from tests.researcher import Researcher
 from tests.servers import call
 

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessageChunk
 
+from chatbot.events import Reasoning, Text
 from chatbot.models.choice import PROVIDERS
 from chatbot.models.reply import Reply, Thinking
 from tests.conftest import KEY
@@ -108,7 +109,7 @@ def test_a_partial_answer_is_kept_and_marked(chatbot, provider, protocol, ending
     [{"finish_reason": "length"}, {"stop_reason": "max_tokens"}, {"status": "incomplete"}],
 )
 def test_a_length_signal_counts_also_where_langchain_does_not_normalise_it(signal):
-    reply = Reply(show=False)
+    reply = Reply()
     reply.add(AIMessageChunk(content="The beginning", response_metadata=signal))
     assert reply.message(set()).response_metadata["cut_off"]
 
@@ -130,8 +131,8 @@ def test_think_tags_may_be_cut_anywhere(cuts):
     text, thinking = " <think>a < b </thin</think>\nUse <think> tags", Thinking()
     edges = [0, *sorted(cuts), len(text)]
     pieces = [p for a, b in itertools.pairwise(edges) for p in thinking.feed(text[a:b])]
-    assert "".join(p for kind, p in pieces if kind == "reasoning") == "a < b </thin"
-    assert "".join(p for kind, p in pieces if kind == "text") == "Use <think> tags"
+    assert "".join(p.text for p in pieces if isinstance(p, Reasoning)) == "a < b </thin"
+    assert "".join(p.text for p in pieces if isinstance(p, Text)) == "Use <think> tags"
 
 
 def test_ollama_is_told_its_context_and_calls_tools(chatbot, provider, web):

@@ -4,9 +4,8 @@ import threading
 
 import pytest
 
-from chatbot.models.choice import Choice
-from chatbot.nodes.services import Services
-from chatbot.settings import Options, Settings
+from chatbot.models.embeddings import embedder_for
+from chatbot.settings import Settings
 from chatbot.stages.research.check import problem
 from chatbot.stages.research.quotes import best_quotes
 from tests.conftest import wait_for
@@ -186,9 +185,9 @@ def test_without_a_model_only_pages_on_the_whole_topic_are_quoted(monkeypatch, t
         "half": "Poor sleep is linked to a higher risk of diabetes in older adults.",
     }
     sources = [{"url": url, "title": "", "text": t, "query": "sleep"} for url, t in texts.items()]
-    services = Services(Settings(), Options(), Choice("none", "none"))
-    assert [c["url"] for c in best_quotes(services, "sleep and memory", sources)] == ["both"]
-    assert best_quotes(services, "sleep and memory", sources[1:]) == []
+    embedder = embedder_for(Settings())
+    assert [c["url"] for c in best_quotes(embedder, "sleep and memory", sources)] == ["both"]
+    assert best_quotes(embedder, "sleep and memory", sources[1:]) == []
 
 
 def test_the_librarys_text_is_kept_from_the_planner_of_web_queries(chatbot, provider, model, web):

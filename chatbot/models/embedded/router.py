@@ -15,8 +15,8 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from chatbot.errors import ChatbotError
-from chatbot.events import report
-from chatbot.models.embedded.ordinary import ORDINARY, SHOWN
+from chatbot.events import Progress, report
+from chatbot.models.embedded.phrases import HINTS, ORDINARY, SHOWN
 from chatbot.models.embedded.prompt import inert
 from chatbot.models.embedded.server import ROUTING_SLOT, Server
 from chatbot.models.embeddings import Embedder
@@ -38,9 +38,8 @@ LONGEST = 240
 
 def _about(tool: BaseTool) -> dict[str, Any]:
     """A tool that brings no examples is known by its description."""
-    given = tool.metadata or {}
-    if "threshold" in given:
-        return given
+    if tool.name in HINTS:
+        return HINTS[tool.name] | (tool.metadata or {})
     return {"examples": [tool.description[:LONGEST], tool.name.replace("_", " ")], "threshold": 3.0}
 
 
@@ -79,7 +78,7 @@ class Router:
         if prefix != self._prefix:
             file = self._cache / hashlib.sha256((self.model_id + prefix).encode()).hexdigest()[:16]
             if not self.server.restore(ROUTING_SLOT, file):
-                report("waiting", "preparing the model for these tools (only once)")
+                report(Progress("preparing the model for these tools (only once)"))
                 self.server.read(prefix, ROUTING_SLOT)
                 self.server.save(ROUTING_SLOT, file, keep=6)
             self._margins("hello", tools)

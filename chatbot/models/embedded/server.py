@@ -44,8 +44,8 @@ class Server:
             text=True,
             start_new_session=True,
         )
-        given = {"file": str(file), "slots": str(slots), "key": self.key, "tokens": MEMORY_TOKENS}
-        print(json.dumps(given), file=self._host.stdin, flush=True)
+        setup = {"file": str(file), "slots": str(slots), "key": self.key, "tokens": MEMORY_TOKENS}
+        print(json.dumps(setup), file=self._host.stdin, flush=True)
         ready = (
             line.split()[1] for line in self._host.stdout or () if line.startswith("listening ")
         )

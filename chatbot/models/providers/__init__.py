@@ -10,7 +10,7 @@ from chatbot.models.choice import PROVIDERS, Choice
 from chatbot.settings import Settings
 
 STALL_SECONDS = 120
-# `Model` does the retrying, since the clients neither say that they wait nor retry within a stream.
+# `ChatModel` retries, since the clients neither say that they wait nor retry within a stream.
 # It is the connection that times out, so a server's pings keep a long thought alive.
 STREAMING: dict[str, Any] = {
     "max_retries": 0,
@@ -21,7 +21,7 @@ STREAMING: dict[str, Any] = {
 
 
 class Adapter(Protocol):
-    def connect(self, choice: Choice, settings: Settings, **given: Any) -> BaseChatModel:
+    def connect(self, choice: Choice, settings: Settings, **options: Any) -> BaseChatModel:
         """Always passes a key and an address, or the client would look in the environment."""
 
     def enforce(self, schema: dict[str, Any]) -> dict[str, Any]:
@@ -34,10 +34,10 @@ def adapter(choice: Choice) -> Adapter:
 
 
 def connect(choice: Choice, settings: Settings) -> BaseChatModel:
-    given = {"timeout": settings.number("CHATBOT_TIMEOUT") or STALL_SECONDS}
+    options = {"timeout": settings.number("CHATBOT_TIMEOUT") or STALL_SECONDS}
     if (temperature := settings.number("CHATBOT_TEMPERATURE")) is not None:
-        given["temperature"] = temperature
+        options["temperature"] = temperature
     try:
-        return adapter(choice).connect(choice, settings, **given)
+        return adapter(choice).connect(choice, settings, **options)
     except (ImportError, ValueError) as error:
         raise UsageError(f"Cannot use {choice.name}: {cause(error)}") from error

@@ -10,10 +10,10 @@ from chatbot.models.providers import STREAMING
 from chatbot.settings import Settings
 
 
-def connect(choice: Choice, settings: Settings, **given: Any) -> BaseChatModel:
-    given |= STREAMING | {"model": choice.model, "api_key": choice.required_key}
-    given["base_url"] = choice.endpoint or f"https://{choice.place}"
-    return ChatAnthropic(model_kwargs={"cache_control": {"type": "ephemeral"}}, **given)
+def connect(choice: Choice, settings: Settings, **options: Any) -> BaseChatModel:
+    options |= STREAMING | {"model": choice.model, "api_key": choice.required_key}
+    options["base_url"] = choice.endpoint or f"https://{choice.place}"
+    return ChatAnthropic(model_kwargs={"cache_control": {"type": "ephemeral"}}, **options)
 
 
 def enforce(schema: dict[str, Any]) -> dict[str, Any]:

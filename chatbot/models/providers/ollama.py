@@ -18,14 +18,14 @@ CONTEXT = 16_384
 class Ollama(ChatOllama):
     """Says why a reply ended in the words that LangChain uses for the other providers."""
 
-    async def _astream(self, *given: Any, **named: Any) -> AsyncIterator[ChatGenerationChunk]:
-        async for chunk in super()._astream(*given, **named):
+    async def _astream(self, *positional: Any, **named: Any) -> AsyncIterator[ChatGenerationChunk]:
+        async for chunk in super()._astream(*positional, **named):
             if (about := chunk.generation_info) and about.get("done"):
                 about["normalized_finish_reason"] = about.get("done_reason") or "stop"
             yield chunk
 
 
-def connect(choice: Choice, settings: Settings, timeout: float, **given: Any) -> BaseChatModel:
+def connect(choice: Choice, settings: Settings, timeout: float, **options: Any) -> BaseChatModel:
     client = {"headers": {"Authorization": f"Bearer {choice.key or 'none'}"}, "timeout": timeout}
     return Ollama(
         model=choice.model,
@@ -34,7 +34,7 @@ def connect(choice: Choice, settings: Settings, timeout: float, **given: Any) ->
         num_ctx=CONTEXT,
         profile={"max_input_tokens": CONTEXT},
         require_finish_signal=True,
-        **given,
+        **options,
     )
 
 

@@ -43,16 +43,16 @@ class ChatCompletions(ChatOpenAI):
         return payload | {"messages": [], "extra_body": body}
 
 
-def connect(choice: Choice, settings: Settings, **given: Any) -> BaseChatModel:
+def connect(choice: Choice, settings: Settings, **options: Any) -> BaseChatModel:
     official = f".{choice.place}".endswith(f".{PROVIDERS['openai'].default_host}")
     api = (settings.get("CHATBOT_OPENAI_API") or ("responses" if official else "chat")).lower()
-    given |= STREAMING | {"model": choice.model, "api_key": choice.required_key}
-    given["base_url"] = choice.endpoint or f"https://{choice.place}/v1"
+    options |= STREAMING | {"model": choice.model, "api_key": choice.required_key}
+    options["base_url"] = choice.endpoint or f"https://{choice.place}/v1"
     if api not in ("responses", "chat"):
         raise UsageError(f"CHATBOT_OPENAI_API must be chat or responses, not {api!r}.")
     if api == "chat":
-        return ChatCompletions(**given)
-    model = ChatOpenAI(use_responses_api=True, store=False, **given)
+        return ChatCompletions(**options)
+    model = ChatOpenAI(use_responses_api=True, store=False, **options)
     _ = model.root_async_client.responses  # a long import, done now while the user types
     return model
 

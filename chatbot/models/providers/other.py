@@ -8,8 +8,8 @@ from chatbot.models.choice import Choice
 from chatbot.settings import Settings
 
 
-def connect(choice: Choice, settings: Settings, **given: Any) -> BaseChatModel:
-    model: BaseChatModel = init_chat_model(choice.model, model_provider=choice.provider, **given)
+def connect(choice: Choice, settings: Settings, **options: Any) -> BaseChatModel:
+    model: BaseChatModel = init_chat_model(choice.model, model_provider=choice.provider, **options)
     return model
 
 

@@ -7,6 +7,7 @@ Each file has `build()`, which returns the graph, and `demo(run)`, which yields 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+Graph = Any  # a compiled graph; naming its class would import LangGraph for the list below
 Runner = Callable[..., Awaitable[dict[str, Any]]]
 
 PATTERNS = {

@@ -8,8 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
+from chatbot.stages.patterns import Graph, Runner
 
 
 class State(TypedDict):

@@ -8,8 +8,7 @@ from langgraph.errors import InvalidUpdateError
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
+from chatbot.stages.patterns import Graph, Runner
 
 
 class WithReducer(TypedDict):
@@ -38,9 +37,9 @@ def build(schema: Any = WithReducer) -> Graph:
 
 
 async def demo(run: Runner) -> AsyncIterator[str]:
-    given = {"topics": ["tides", "bees", "glass"]}
-    yield f"with a reducer: {(await run(build(), given))['notes']}"
+    inputs = {"topics": ["tides", "bees", "glass"]}
+    yield f"with a reducer: {(await run(build(), inputs))['notes']}"
     try:
-        await run(build(WithoutReducer), given)
+        await run(build(WithoutReducer), inputs)
     except InvalidUpdateError as error:
         yield f"without one: {type(error).__name__}: {str(error).splitlines()[0]}"

@@ -7,8 +7,7 @@ from typing import Annotated, Literal, TypedDict
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, StateGraph
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
+from chatbot.stages.patterns import Graph, Runner
 
 
 class State(TypedDict):

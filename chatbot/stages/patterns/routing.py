@@ -5,8 +5,7 @@ from typing import Literal, TypedDict
 
 from langgraph.graph import START, StateGraph
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
+from chatbot.stages.patterns import Graph, Runner
 
 
 class State(TypedDict):

@@ -5,8 +5,7 @@ from typing import TypedDict
 
 from langgraph.graph import START, StateGraph
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
+from chatbot.stages.patterns import Graph, Runner
 
 
 class State(TypedDict):
@@ -36,11 +35,11 @@ def build() -> Graph:
 
 
 async def demo(run: Runner) -> AsyncIterator[str]:
-    given = {"text": "  hello "}
-    yield f"result: {await run(build(), given)}"
+    inputs = {"text": "  hello "}
+    yield f"result: {await run(build(), inputs)}"
     yield "updates:"
-    async for update in build().astream(given, stream_mode="updates"):
+    async for update in build().astream(inputs, stream_mode="updates"):
         yield f"  {update}"
     yield "updates with subgraphs=True:"
-    async for path, inner in build().astream(given, stream_mode="updates", subgraphs=True):
+    async for path, inner in build().astream(inputs, stream_mode="updates", subgraphs=True):
         yield f"  {path[0].partition(':')[0] if path else 'top'}: {inner}"

@@ -1,17 +1,15 @@
 """The agent asks for a tool, `ToolNode` runs it, and the agent reads the result."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langchain_core.tools import BaseTool, tool
+from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
-from chatbot.stages import Graph
-from chatbot.stages.patterns import Runner
-
-Model = Callable[[Sequence[BaseMessage], Sequence[BaseTool]], Awaitable[AIMessage]]
+from chatbot.stages.patterns import Graph, Runner
 
 
 @tool
@@ -20,16 +18,18 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-async def scripted(messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> AIMessage:
+async def scripted(messages: Sequence[BaseMessage]) -> AIMessage:
     """Stands in for a model: first it calls the tool, then it repeats the result."""
     if isinstance(messages[-1], ToolMessage):
         return AIMessage(f"The sum is {messages[-1].text}.")
     return AIMessage("", tool_calls=[{"id": "1", "name": "add", "args": {"a": 2, "b": 3}}])
 
 
-def build(model: Model = scripted) -> Graph:
+def build(model: BaseChatModel | None = None) -> Graph:
+    ask = model.bind_tools([add]).ainvoke if model else scripted
+
     async def agent(state: MessagesState) -> dict[str, Any]:
-        return {"messages": [await model(state["messages"], [add])]}
+        return {"messages": [await ask(state["messages"])]}
 
     graph = StateGraph(MessagesState)
     graph.add_node(agent)
@@ -40,7 +40,7 @@ def build(model: Model = scripted) -> Graph:
     return graph.compile()
 
 
-async def demo(run: Runner, model: Model = scripted) -> AsyncIterator[str]:
+async def demo(run: Runner, model: BaseChatModel | None = None) -> AsyncIterator[str]:
     state = await run(
         build(model), {"messages": "Add the numbers 2 and 3."}, {"recursion_limit": 12}
     )

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from chatbot.events import report
+from chatbot.events import Progress, Status, report
 from chatbot.stages.research.state import Claim, Source, Verdict
 from chatbot.stages.research.writer import Writer
 from chatbot.storage.passages import term_stems
@@ -12,7 +12,6 @@ from chatbot.text import fold
 
 SHORTEST_QUOTE = 15
 SHARED_WORDS = 0.2
-AT_ONCE = 4
 NOT_READ, NOT_QUOTED = "its source was not read", "its quote is not in the source"
 LINK = re.compile(
     r"(?i)://|\bwww\.|\]\s*[(:]|\b[\w-]+\.(com|org|net|edu|gov|io)\b|\b[\w-]+\.[a-z]{2,}/\w"
@@ -63,8 +62,8 @@ def problem(claim: Claim, sources: Sequence[Source]) -> str | None:
         return "it holds a link or a citation of its own"
     if numbers(_NAME.sub(" ", claim["text"])) - numbers(claim["quote"]):
         return "it has a number that the passage does not"
-    said, given = term_stems(claim["text"]), term_stems(passage(claim, sources))
-    if not said or len(said & given) < len(said) * SHARED_WORDS:
+    claimed, quoted_words = term_stems(claim["text"]), term_stems(passage(claim, sources))
+    if not claimed or len(claimed & quoted_words) < len(claimed) * SHARED_WORDS:
         return "it is not about the passage"
     return None
 
@@ -77,7 +76,7 @@ def harmless(text: str, known: str) -> bool:
 async def check(
     writer: Writer, claims: Sequence[Claim], sources: Sequence[Source]
 ) -> list[Verdict]:
-    turn, done = asyncio.Semaphore(1 if writer.services.model.small else AT_ONCE), 0
+    turn, done = asyncio.Semaphore((await writer.model.abilities()).requests_at_once), 0
 
     async def verdict(claim: Claim) -> Verdict:
         nonlocal done
@@ -89,11 +88,9 @@ async def check(
                 or await writer.supports(passage(claim, sources), claim["text"])
             ):
                 found = "the passage does not support it"
-        report("waiting", f"checking claims: {(done := done + 1)} of {len(claims)}")
+        report(Progress(f"checking claims: {(done := done + 1)} of {len(claims)}"))
         return {"text": claim["text"], "problem": found}
 
     verdicts = await asyncio.gather(*map(verdict, claims))
-    report(
-        "status", f"checked {len(claims)} claims: {sum(not v['problem'] for v in verdicts)} hold"
-    )
+    report(Status(f"checked {len(claims)} claims: {sum(not v['problem'] for v in verdicts)} hold"))
     return verdicts

@@ -3,15 +3,12 @@
 from typing import Any, Literal
 
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command
+from langgraph.types import Checkpointer, Command
 
-from chatbot.nodes.services import Services
-from chatbot.stages import Graph
-from chatbot.stages.research import gather
 from chatbot.stages.research.state import Request, Research, Update
-from chatbot.stages.research.steps import SEARCH_SHARE, Steps, has_failures, phase, require_findings
 from chatbot.stages.research.writer import QUERIES_PER_ROUND
-from chatbot.text import stems
+from chatbot.stages.research.writing import SEARCH_SHARE, Writing, phase, require_findings
+from chatbot.text import is_url, stems
 from chatbot.tools.calls import decide
 
 MAX_ITERATIONS = 7
@@ -50,17 +47,23 @@ async def approval_article(state: Research) -> Command[Literal["complete", "writ
     return review(state, EACH_STAGE, {"article": state["article"]}, "complete", "write_article")
 
 
-async def after_check(state: Research) -> Literal["fix_claims", "approval_article"]:
-    return "fix_claims" if has_failures(state) else "approval_article"
+def known_to_the_web(state: Research) -> list[str]:
+    """What the planner reads may end up in a query, so beside a library it reads only these."""
+    pages = {
+        s["url"] for s in state.get("sources", []) if is_url(s["url"]) and not s.get("private")
+    }
+    return [finding["quote"] for finding in state.get("findings", []) if finding["url"] in pages]
 
 
-def build(services: Services) -> Graph:
-    steps, one_round = Steps(services), gather.build(services)
+def build(writing: Writing, one_round: Any, checkpointer: Checkpointer, web: bool = True) -> Any:
+    """`one_round` is the graph of `gather.py`."""
 
     async def plan_queries(state: Research) -> Update:
         update = phase("planning", f"planning round {state.get('iteration', 0) + 1}")
         seen, planned = [stems(query) for query in state.get("used_queries", [])], []
-        for query in await steps.writer.plan(state) or [state["topic"]]:
+        found = [finding["text"] for finding in state.get("findings", [])]
+        found = known_to_the_web(state) if web and state.get("library") else found
+        for query in await (await writing.writer()).plan(state, found) or [state["topic"]]:
             if query.strip() and stems(query) not in seen:
                 seen.append(stems(query))
                 planned.append(query.strip())
@@ -68,8 +71,8 @@ def build(services: Services) -> Graph:
 
     async def execute_search(state: Research) -> Update:
         update, queries = phase("searching", "searching"), state["planned_queries"]
-        given = {"topic": state["topic"], "queries": queries, "skip": state.get("tried_urls", [])}
-        found = await one_round.ainvoke(given | {"library": state.get("library", False)})
+        inputs = {"topic": state["topic"], "queries": queries, "skip": state.get("tried_urls", [])}
+        found = await one_round.ainvoke(inputs | {"library": state.get("library", False)})
         return update | {
             "iteration": state.get("iteration", 0) + 1,
             "used_queries": queries,
@@ -82,19 +85,16 @@ def build(services: Services) -> Graph:
         state: Research,
     ) -> Command[Literal["plan_queries", "approval_findings"]]:
         rounds_left = state["iteration"] < state.get("max_iterations", MAX_ITERATIONS)
-        go_on = rounds_left and state["found_new"] and not steps.model.budget_spent(SEARCH_SHARE)
+        go_on = rounds_left and state["found_new"] and not writing.model.budget_spent(SEARCH_SHARE)
         return Command(goto="plan_queries" if go_on else "approval_findings")
 
     graph = StateGraph(Research, input_schema=Request)
     graph.add_sequence([plan_queries, approval_queries])
-    graph.add_sequence([execute_search, steps.analyze_results, decide_continuation])
+    graph.add_sequence([execute_search, writing.analyze_results, decide_continuation])
     graph.add_node(approval_findings)
-    graph.add_sequence([steps.synthesize, steps.write_article, steps.fact_check])
-    graph.add_node(steps.fix_claims)
+    writing.add_to(graph, then="approval_article")
     graph.add_node(approval_article)
-    graph.add_node(steps.complete)
+    graph.add_node(writing.complete)
     graph.add_edge(START, "plan_queries")
-    graph.add_conditional_edges("fact_check", after_check)
-    graph.add_edge("fix_claims", "fact_check")
     graph.add_edge("complete", END)
-    return graph.compile(services.checkpointer)
+    return graph.compile(checkpointer)

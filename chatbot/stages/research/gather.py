@@ -11,18 +11,19 @@ from langgraph.types import Send
 
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
-from chatbot.events import report
-from chatbot.nodes.services import Services
+from chatbot.events import Status, report
 from chatbot.readers.pages import read_page
-from chatbot.stages import Graph
+from chatbot.settings import Settings
 from chatbot.stages.research.state import Source
+from chatbot.storage.library import Library
 from chatbot.storage.passages import split
-from chatbot.text import stems, storable
+from chatbot.storage.picking import pick
+from chatbot.text import storable
 from chatbot.tools.engines import Engine
 
 AT_ONCE = 6
 PAGES_PER_QUERY = 3
-PASSAGES_PER_PAGE = 6
+CHARACTERS_PER_PAGE = 6_000
 
 
 class Round(TypedDict, total=False):
@@ -38,22 +39,20 @@ class Round(TypedDict, total=False):
 
 def excerpt(text: str, about: str) -> str:
     """The passages of a page that share most words with the question, in the page's order."""
-    passages, wanted = split(storable(text)), stems(about)
-    best = sorted(passages, key=lambda passage: -len(wanted & stems(passage)))[:PASSAGES_PER_PAGE]
-    return "\n\n".join(passage for passage in dict.fromkeys(passages) if passage in best)
+    return "\n\n".join(pick(split(storable(text)), about, CHARACTERS_PER_PAGE))
 
 
-def build(services: Services) -> Graph:
-    engine, turn = Engine(services.settings), asyncio.Semaphore(AT_ONCE)
+def build(settings: Settings, library: Library, web: bool) -> Any:
+    engine, turn = Engine(settings), asyncio.Semaphore(AT_ONCE)
 
     def failed(error: ChatbotError) -> Round:
-        report("status", f"failed: {error}")
+        report(Status(f"failed: {error}"))
         return {"failures": [str(error)]}
 
     async def search(state: Round) -> Round:
         [query], found = state["queries"], []
         if state["library"]:
-            hits = await in_thread(services.library.relevant, query, PAGES_PER_QUERY)
+            hits = await in_thread(library.relevant, query, PAGES_PER_QUERY)
             found = [
                 [
                     Source(
@@ -66,14 +65,14 @@ def build(services: Services) -> Graph:
                     for h in hits
                 ]
             ]
-        if services.options.no_web:
+        if not web:
             return {"results": found}
         try:
             async with turn:
                 results = await engine.search(query, 8)
         except ChatbotError as error:
             return {"results": found, **failed(error)}
-        report("status", f"searched: {query} ({len(results)} results)")
+        report(Status(f"searched: {query} ({len(results)} results)"))
         pages = [
             Source(url=urldefrag(r.url).url, title=r.title, text="", query=query) for r in results
         ]
@@ -94,13 +93,13 @@ def build(services: Services) -> Graph:
         if not source["text"]:
             try:
                 async with turn:
-                    sections = await read_page(source["url"], services.settings)
+                    sections = await read_page(source["url"], settings)
             except ChatbotError as error:
                 return failed(error)
             text = "\n\n".join(section.text for section in sections)
             about = f"{state['topic']} {source['query']}"
             source = {**source, "text": await in_thread(excerpt, text, about)}
-        report("status", f"read {source['url']}")
+        report(Status(f"read {source['url']}"))
         return {"sources": [source]}
 
     async def each_query(state: Round) -> list[Send]:

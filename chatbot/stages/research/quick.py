@@ -6,16 +6,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Checkpointer, Send
 
-from chatbot.nodes.request import valid_history
-from chatbot.nodes.services import Services
-from chatbot.nodes.tools import RunTool, send_calls
-from chatbot.stages import Graph
+from chatbot.models.messages import notes
 from chatbot.stages.research.gather import excerpt
 from chatbot.stages.research.state import Request, Research, Source, Update
-from chatbot.stages.research.steps import SEARCH_SHARE, Steps, has_failures
-from chatbot.tools.web import web_tools
+from chatbot.stages.research.writing import SEARCH_SHARE, Writing
+from chatbot.tools.toolbox import Toolbox
 
 MOST = {"search_web": 5, "read_page": 10}
 PAGES_BY_DEFAULT = 4
@@ -47,58 +44,51 @@ def essentials(topic: str, messages: Sequence[AnyMessage]) -> list[ToolCall]:
     """One search and its best pages, if the model has not seen to that itself."""
     if not (searches := _results(messages, "search_web")):
         return [_call("search_web", query=topic)]
-    urls = [url for search in searches for url in search.response_metadata["sources"]]
+    urls = [url for search in searches for url in notes(search).get("sources", [])]
     unread = [] if _results(messages, "read_page") else list(dict.fromkeys(urls))
     return [_call("read_page", url=url) for url in unread[:PAGES_BY_DEFAULT]]
 
 
-def build(services: Services) -> Graph:
-    steps, model = Steps(services), services.model
-    services.stage_tools = [] if services.options.no_web else web_tools(services.settings)
+def build(writing: Writing, toolbox: Toolbox, checkpointer: Checkpointer) -> Any:
+    model = writing.model
 
     async def agent(state: Research) -> dict[str, Any]:
         messages = state["messages"] or [HumanMessage(TASK.format(topic=state["topic"]))]
         reply = AIMessage("", id=uuid.uuid4().hex)
-        if not (model.small or model.budget_spent(SEARCH_SHARE)):
-            reply = await model.reply(valid_history(messages), services.tools, show=False)
+        if (await model.abilities()).calls_tools and not model.budget_spent(SEARCH_SHARE):
+            reply = await model.bind_tools(toolbox.tools).ainvoke(messages, inner=True)
         calls = allowed(reply.tool_calls, messages) or essentials(state["topic"], messages)
         if calls != reply.tool_calls:
             reply = reply.model_copy(update={"content": "", "tool_calls": calls})
+            notes(reply)["native"] = {}
         return {"messages": [messages[0], reply] if calls else [messages[0], HumanMessage("done")]}
 
     async def after_agent(state: Research) -> list[Send] | str:
-        return send_calls(services, state["messages"], "tools") or "write_report"
+        return toolbox.send_calls(state["messages"], "tools") or "write_report"
 
-    async def write_report(state: Research) -> Update:
-        topic, results = (
-            state["topic"],
-            [m for m in state["messages"] if isinstance(m, ToolMessage)],
-        )
+    async def collect_pages(state: Research) -> Update:
+        topic = state["topic"]
         sources = [
             Source(url=url, title="", text=excerpt(page.text, topic), query=topic)
-            for page in _results(results, "read_page")
-            for url in page.response_metadata["sources"]
+            for page in _results(state["messages"], "read_page")
+            for url in notes(page).get("sources", [])
         ]
-        failures = [m.text for m in results if m.status == "error"]
-        now: Any = {**state, "sources": sources, "failures": failures}
-        for step in (
-            steps.analyze_results,
-            steps.synthesize,
-            steps.write_article,
-            steps.fact_check,
-        ):
-            now |= await step(now)
-        while has_failures(now):
-            now |= await steps.fix_claims(now)
-            now |= await steps.fact_check(now)
-        return dict(now) | await steps.complete(now)
+        results = [m for m in state["messages"] if isinstance(m, ToolMessage)]
+        return {"sources": sources, "failures": [m.text for m in results if m.status == "error"]}
+
+    write_report = StateGraph(Research)
+    write_report.add_sequence([collect_pages, writing.analyze_results])
+    writing.add_to(write_report, then="complete")
+    write_report.add_node(writing.complete)
+    write_report.add_edge(START, "collect_pages")
+    write_report.add_edge("analyze_results", "synthesize")
 
     graph = StateGraph(Research, input_schema=Request)
     graph.add_node(agent)
-    graph.add_node("tools", RunTool(services))
-    graph.add_node(write_report)
+    graph.add_node("tools", toolbox.run_tool)
+    graph.add_node("write_report", write_report.compile())
     graph.add_edge(START, "agent")
     graph.add_conditional_edges("agent", after_agent, ["tools", "write_report"])
     graph.add_edge("tools", "agent")
     graph.add_edge("write_report", END)
-    return graph.compile(services.checkpointer)
+    return graph.compile(checkpointer)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from chatbot.nodes.services import Services
 from chatbot.stages.research.check import LINK
 from chatbot.stages.research.state import Claim, Source
-from chatbot.storage.index import Hit, put
+from chatbot.storage.database import Database
+from chatbot.storage.index import Embedder, Hit, Index, put
 from chatbot.storage.passages import term_stems
 from chatbot.text import sentences, stems
 
@@ -42,13 +42,13 @@ _OPENER = re.compile(
 )
 
 
-def best_quotes(services: Services, topic: str, sources: Sequence[Source]) -> list[Claim]:
+def best_quotes(embedder: Embedder, topic: str, sources: Sequence[Source]) -> list[Claim]:
     about = [f"{source['title']} {source['text'][:400]}" for source in sources]
     # A page on half of the topic is about something else.
     wanted = term_stems(topic) - _FRAME
     pages = [
         number
-        for number, hit in match(services, about, [topic])[topic].items()
+        for number, hit in match(embedder, about, [topic])[topic].items()
         if hit.similarity >= SAME_TOPIC
         or len(wanted - term_stems(f"{about[number]} {sources[number]['text']}"))
         <= len(wanted) // 4
@@ -59,7 +59,7 @@ def best_quotes(services: Services, topic: str, sources: Sequence[Source]) -> li
         for quote in _findings_in(sources[number])
     ]
     queries = list(dict.fromkeys([topic, *(source["query"] for source in sources)]))
-    fits = match(services, [claim["text"] for claim in candidates], queries)
+    fits = match(embedder, [claim["text"] for claim in candidates], queries)
     usable = _on_topic(fits[topic], topic)
     # The queries take turns, so that each gets its best answers.
     in_turn = zip_longest(*([n for n in fits[query] if n in usable] for query in queries))
@@ -72,10 +72,10 @@ def best_quotes(services: Services, topic: str, sources: Sequence[Source]) -> li
 
 
 def match(
-    services: Services, texts: Sequence[str], queries: Sequence[str]
+    embedder: Embedder, texts: Sequence[str], queries: Sequence[str]
 ) -> dict[str, dict[int, Hit]]:
     """For each query, the numbers of the texts that bear on it, best first."""
-    index = services.scratch_index()
+    index = Index(Database(), embedder, lambda problem: None)
     for number, text in enumerate(texts):
         put(index.database, "document", str(number), [(0, "", text)])
     index.embed_backlog("document")

@@ -2,20 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
 
 from chatbot.background import in_thread
-from chatbot.events import report
+from chatbot.events import Progress, report
+from chatbot.models.chat_model import ChatModel
 from chatbot.stages.research.quotes import QUOTES_PER_ROUND, as_statement, best_quotes, match
 from chatbot.stages.research.state import Claim, Research, Source
 from chatbot.stages.research.writer import Writer, feedback
+from chatbot.storage.index import Embedder
 from chatbot.text import sentences, stems
 
-if TYPE_CHECKING:
-    from chatbot.models.embedded.model import EmbeddedModel
-
 ANSWERS = 0.55  # the similarity from which a finding answers a question
-ODDS = 1.1  # of yes to no, from which a claim counts as supported
 PLAN = """\
 Write three short questions that an article on "{topic}" should answer. One a line.
 {feedback}"""
@@ -58,11 +55,13 @@ Follows:"""
 
 
 class SmallWriter(Writer):
-    async def plan(self, state: Research) -> list[str]:
+    def __init__(self, model: ChatModel, embedder: Embedder) -> None:
+        super().__init__(model)
+        self.embedder = embedder
+
+    async def plan(self, state: Research, found: Sequence[str]) -> list[str]:
         topic = state["topic"]
-        lines = await self.services.model.ask(
-            PLAN.format(topic=topic, feedback=feedback(state)), longest=90
-        )
+        lines = await self.model.ask(PLAN.format(topic=topic, feedback=feedback(state)), longest=90)
         questions = [re.sub(r"^[\W\d]+", "", line).strip() for line in lines.splitlines()]
         on_topic = [q for q in questions if q.endswith("?") and stems(q) & stems(topic)]
         return [
@@ -72,7 +71,7 @@ class SmallWriter(Writer):
         ]
 
     async def extract(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
-        return await in_thread(best_quotes, self.services, topic, sources)
+        return await in_thread(best_quotes, self.embedder, topic, sources)
 
     async def outline(self, state: Research) -> tuple[str, list[Claim], list[str]]:
         """A finding goes under the question that it answers best. One with no answer is a gap."""
@@ -82,7 +81,7 @@ class SmallWriter(Writer):
             for query in state.get("used_queries", [])
             if query.endswith("?") and query != topic
         ]
-        fits = await in_thread(match, self.services, [f["text"] for f in findings], questions)
+        fits = await in_thread(match, self.embedder, [f["text"] for f in findings], questions)
         sections: dict[str, list[Claim]] = {query: [] for query in [topic, *questions]}
         for number, finding in enumerate(findings):
             near = {
@@ -102,9 +101,9 @@ class SmallWriter(Writer):
     async def write(self, state: Research) -> list[Claim]:
         claims: list[Claim] = []
         for claim in state["outline"]:
-            report("waiting", f"writing: {len(claims) + 1} of {len(state['outline'])}")
+            report(Progress(f"writing: {len(claims) + 1} of {len(state['outline'])}"))
             prompt = REWORD.format(quote=claim["text"], feedback=feedback(state))
-            text = next(iter(sentences(await self.services.model.ask(prompt, longest=110))), "")
+            text = next(iter(sentences(await self.model.ask(prompt, longest=110))), "")
             text = re.sub(r"^[\w ]{0,20}: ", "", text).strip('"')
             # Rewording that drops much of the sentence has usually changed its meaning too.
             faithful = len(stems(text) & stems(claim["text"])) >= 0.75 * len(stems(claim["text"]))
@@ -112,9 +111,7 @@ class SmallWriter(Writer):
         return claims
 
     async def supports(self, passage: str, claim: str) -> bool:
-        model = cast("EmbeddedModel", self.services.model)
-        chances = await model.next_word(JUDGE.format(passage=passage, claim=claim))
-        return chances.get("yes", 0) > ODDS * chances.get("no", 0)
+        return await self.model.says_yes(JUDGE.format(passage=passage, claim=claim))
 
     async def repair(self, claim: Claim, problem: str) -> str:
         return as_statement(claim["quote"])

@@ -1,15 +1,14 @@
 """The jobs that a research run gives its model. It refers to sources by number, never by URL."""
 
 import asyncio
-import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
-from chatbot.models.schemas import structured
+from pydantic import BaseModel
+
+from chatbot.models.chat_model import ChatModel
 from chatbot.models.tokens import clip
-from chatbot.nodes.services import Services
 from chatbot.stages.research.state import Claim, Research, Source
-from chatbot.text import is_url
 
 QUERIES_PER_ROUND = 4
 SOURCES_PER_REQUEST = 3
@@ -52,20 +51,45 @@ This sentence was rejected because {problem}: {text}
 Reply with only one corrected sentence that says nothing but what the passage says."""
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+class Answer(BaseModel, extra="forbid"):
+    pass
 
 
-def _array(items: Any) -> dict[str, Any]:
-    return {"type": "array", "items": items}
+class Plan(Answer):
+    queries: list[str]
 
 
-_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+class Finding(Answer):
+    source: int
+    quote: str
+    text: str
+
+
+class Findings(Answer):
+    findings: list[Finding]
+
+
+class Section(Answer):
+    heading: str
+    findings: list[int]
+
+
+class Outline(Answer):
+    title: str
+    sections: list[Section]
+    gaps: list[str]
+
+
+class Sentence(Answer):
+    passage: int
+    text: str
+
+
+class Draft(Answer):
+    sentences: list[Sentence]
+
+
+AnswerT = TypeVar("AnswerT", bound=Answer)
 
 
 def feedback(state: Research) -> str:
@@ -73,16 +97,10 @@ def feedback(state: Research) -> str:
 
 
 class Writer:
-    def __init__(self, services: Services) -> None:
-        self.services = services
+    def __init__(self, model: ChatModel) -> None:
+        self.model = model
 
-    async def plan(self, state: Research) -> list[str]:
-        found = [finding["text"] for finding in state.get("findings", [])]
-        if state.get("library") and not self.services.options.no_web:
-            # What the planner reads may end up in a query, so it reads only the web's own words.
-            sources = state.get("sources", [])
-            on_the_web = {s["url"] for s in sources if is_url(s["url"]) and not s.get("private")}
-            found = [f["quote"] for f in state.get("findings", []) if f["url"] in on_the_web]
+    async def plan(self, state: Research, found: Sequence[str]) -> list[str]:
         prompt = PLAN.format(
             topic=state["topic"],
             used="; ".join(state.get("used_queries", [])) or "nothing",
@@ -90,19 +108,16 @@ class Writer:
             feedback=feedback(state),
             count=QUERIES_PER_ROUND,
         )
-        return list((await self._ask(prompt, queries=_array(_TEXT)))["queries"])
+        return (await self._ask(prompt, Plan)).queries
 
     async def extract(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
         async def from_group(group: Sequence[Source]) -> list[Claim]:
             listed = _numbered([f"{source['title']}\n{source['text']}\n" for source in group])
-            finding = _object(source=_NUMBER, quote=_TEXT, text=_TEXT)
-            answer = await self._ask(
-                EXTRACT.format(topic=topic, sources=listed), findings=_array(finding)
-            )
+            answer = await self._ask(EXTRACT.format(topic=topic, sources=listed), Findings)
             urls = dict(enumerate((source["url"] for source in group), 1))
             return [
-                Claim(text=f["text"], url=urls.get(f["source"], ""), quote=f["quote"])
-                for f in answer["findings"]
+                Claim(text=f.text, url=urls.get(f.source, ""), quote=f.quote)
+                for f in answer.findings
             ]
 
         starts = range(0, len(sources), SOURCES_PER_REQUEST)
@@ -116,38 +131,33 @@ class Writer:
         findings = state["findings"]
         listed = _numbered([finding["text"] for finding in findings])
         prompt = OUTLINE.format(topic=state["topic"], findings=listed, feedback=feedback(state))
-        section = _object(heading=_TEXT, findings=_array(_NUMBER))
-        answer = await self._ask(prompt, title=_TEXT, sections=_array(section), gaps=_array(_TEXT))
-        headings: dict[int, str] = {
-            n: s["heading"]
-            for s in answer["sections"]
-            for n in s["findings"]
-            if 0 < n <= len(findings)
-        }
+        answer = await self._ask(prompt, Outline)
+        headings = {n: section.heading for section in answer.sections for n in section.findings}
         ordered: list[Claim] = [
-            {**findings[n - 1], "heading": heading} for n, heading in headings.items()
+            {**findings[n - 1], "heading": heading}
+            for n, heading in headings.items()
+            if 0 < n <= len(findings)
         ]
-        return answer["title"], ordered or findings, answer["gaps"]
+        return answer.title, ordered or findings, answer.gaps
 
     async def write(self, state: Research) -> list[Claim]:
         outline = state["outline"]
         listed = _numbered([f"({c.get('heading', '')}) {c['quote']}" for c in outline])
         prompt = WRITE.format(topic=state["topic"], findings=listed, feedback=feedback(state))
-        answer = await self._ask(prompt, sentences=_array(_object(passage=_NUMBER, text=_TEXT)))
-        texts: dict[int, str] = {s["passage"]: s["text"] for s in answer["sentences"]}
+        texts = {s.passage: s.text for s in (await self._ask(prompt, Draft)).sentences}
         return [
             {**claim, "text": texts.get(n, claim["text"])} for n, claim in enumerate(outline, 1)
         ]
 
     async def supports(self, passage: str, claim: str) -> bool:
-        answer = await self.services.model.ask(JUDGE.format(passage=passage, claim=claim))
-        return bool(re.match(r"(?i)\W*yes\b", answer))
+        return await self.model.says_yes(JUDGE.format(passage=passage, claim=claim))
 
     async def repair(self, claim: Claim, problem: str) -> str:
-        return await self.services.model.ask(REPAIR.format(problem=problem, **claim))
+        return await self.model.ask(REPAIR.format(problem=problem, **claim))
 
-    async def _ask(self, prompt: str, **properties: Any) -> Any:
-        return await structured(self.services.model, prompt, _object(**properties))
+    async def _ask(self, prompt: str, schema: type[AnswerT]) -> AnswerT:
+        answer: AnswerT = await self.model.with_structured_output(schema).ainvoke(prompt)
+        return answer
 
 
 def _numbered(texts: Sequence[str]) -> str:

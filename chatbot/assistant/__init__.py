@@ -1,0 +1,1 @@
+"""The daily assistant: its graph, and the tools that the user brings to it."""

@@ -1,0 +1,1 @@
+"""Runs any graph on a thread and yields typed events. It knows no screen and no keyboard."""

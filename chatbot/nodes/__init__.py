@@ -1,1 +1,0 @@
-"""The steps that stages share. None reads the keyboard or prints."""

@@ -1,0 +1,46 @@
+"""Which of a few texts bear on a question, for material that is not worth indexing."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from chatbot.errors import ChatbotError
+from chatbot.storage.index import Embedder
+from chatbot.storage.passages import term_stems
+
+MOST_EMBEDDED = 60
+
+
+@lru_cache(maxsize=2048)
+def _vector(embedder: Embedder, text: str) -> Any:
+    return embedder.embed([text])[0]
+
+
+def nearest(
+    texts: Sequence[str], question: str, embedder: Embedder | None = None, least: float = -1
+) -> list[str]:
+    """Best first: by meaning, or without an embedder by the share of the question's words."""
+    wanted = term_stems(question)
+    scores = {text: len(wanted & term_stems(text)) / max(1, len(wanted)) for text in texts}
+    with suppress(ChatbotError):
+        if embedder:
+            likely = sorted(scores, key=lambda text: -scores[text])[:MOST_EMBEDDED]
+            scores = {t: _vector(embedder, t) @ _vector(embedder, question) for t in likely}
+    return sorted((text for text in scores if scores[text] >= least), key=lambda t: -scores[t])
+
+
+def pick(
+    texts: Sequence[str], question: str, characters: int, embedder: Embedder | None = None
+) -> list[str]:
+    """The best texts that fit in so many characters, in their own order."""
+    texts = list(dict.fromkeys(texts))
+    if sum(map(len, texts)) <= characters:
+        return texts
+    chosen = set()
+    for text in nearest(texts, question, embedder):
+        characters -= len(text)
+        if characters < 0:
+            break
+        chosen.add(text)
+    return [text for text in texts if text in chosen]

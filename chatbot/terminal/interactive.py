@@ -1,0 +1,44 @@
+"""The prompt loop: messages and slash commands, until the user leaves."""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+from chatbot.errors import ChatbotError
+from chatbot.terminal import commands
+from chatbot.terminal.conversation import Conversation
+from chatbot.terminal.keyboard import held_back
+from chatbot.terminal.notices import say_how_to_resume
+from chatbot.terminal.prompt import Prompt, Words
+
+
+async def in_terminal(chat: Conversation) -> None:
+    session, chat.lead = chat.session, "answer: "
+
+    async def use_idle_time() -> None:
+        await asyncio.sleep(0.02)  # the prompt is drawn first
+        with suppress(ChatbotError):  # the next turn meets the same error, and reports it
+            await (await session.run()).use_idle_time()
+
+    with held_back():
+        history = session.threads.typed_lately()
+        prompt = Prompt(history, Words(lambda command: commands.choices(session, command)))
+        try:
+            chat.show_last_turns()
+            if session.thread.pending:
+                await chat.survive(chat.go_on({}))
+            while not chat.over:
+                idle = asyncio.create_task(use_idle_time())
+                print(file=sys.stderr)
+                text = await prompt.read()
+                idle.cancel()
+                if text is None:
+                    break
+                if commands.is_command(text):
+                    await chat.survive(commands.perform(chat, text))
+                elif text.strip():
+                    await chat.survive(chat.say(text))
+        finally:
+            prompt.close()
+    chat.failed = False
+    say_how_to_resume(chat.screen, session)
