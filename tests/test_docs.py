@@ -69,3 +69,10 @@ def test_the_example_tools(chatbot, provider, page, asked, result):
     provider.says(asked)
     file = chatbot.write("mine.py", blocks(f"docs/{page}.md", "python")[0])
     assert chatbot("chat", "--tools", file, "go").stdout == f"You said: {result}\n"
+
+
+@pytest.mark.parametrize("script", blocks("docs/python.md", "python"))
+def test_the_scripts_of_the_python_page(chatbot, script):
+    options = {"env": chatbot.env, "cwd": chatbot.folder, "capture_output": True, "text": True}
+    result = subprocess.run([sys.executable, "-c", script], **options)
+    assert result.stdout.startswith("You said: ") and not result.stderr
