@@ -110,7 +110,8 @@ def is_money(text: str) -> bool:
 
 def decimal_mark(text: str) -> str | None:
     """The mark that this amount proves its writer to use: `19,99` does, `12,500` does not."""
-    if not (match := _MONEY.fullmatch(text)) or re.fullmatch(r"\d{1,3}[.,]\d{3}", match["number"]):
+    match = _MONEY.fullmatch(text)
+    if not match or re.fullmatch(r"\d{1,3}[.,]\d{3}", match["number"]):
         return None
     possible = [mark for mark in ".," if _hundredths(match["number"], mark) is not None]
     return possible[0] if len(possible) == 1 else None

@@ -120,18 +120,12 @@ class Orders:
             raise ChatbotError("A refund must be more than zero.")
         if asked.hundredths > left:
             raise ChatbotError(f"At most {order.money(left)} can be refunded on {order.id}.")
-        return Refund(
-            order_id=order.id,
-            amount=asked.hundredths,
-            currency=order.currency,
-            order_paid=order.paid,
-        )
+        amount, currency = asked.hundredths, order.currency
+        return Refund(order_id=order.id, amount=amount, currency=currency, order_paid=order.paid)
 
     def paid_for(self, call: str) -> int | None:
-        amount: int | None = self.database.value(
-            "SELECT amount FROM refunds WHERE call = ?", [call]
-        )
-        return amount
+        rows = self.database.execute("SELECT amount FROM refunds WHERE call = ?", [call])
+        return rows[0][0] if rows else None
 
     def pay(self, call: str, refund: Refund) -> bool:
         """Pay once for this call, however often it runs, unless the order has changed."""
@@ -139,10 +133,8 @@ class Orders:
             if self.paid_for(call) is not None:
                 return True
             order, amount = self.get(refund["order_id"]), refund["amount"]
-            if (order.paid, code(order.currency)) != (
-                refund["order_paid"],
-                code(refund["currency"]),
-            ):
+            same_currency = code(order.currency) == code(refund["currency"])
+            if order.paid != refund["order_paid"] or not same_currency:
                 return False
             self.check(order.id, Money(amount, ""))
             sql = "UPDATE orders SET refunded = refunded + ? WHERE id = ?"
@@ -166,7 +158,8 @@ class Orders:
         originals = {form: order_id for order_id in refunded for form in _resaved(order_id)}
         listed = {order_key(order.id): order for order in file.orders}
         for key, order in listed.items():
-            if key in refunded or not (original := originals.get(_plain(key))):
+            original = originals.get(_plain(key))
+            if key in refunded or not original:
                 continue
             if not (original in listed and self._select("id = ?", key)):  # known as two orders
                 raise order.row.refusal(
@@ -184,11 +177,12 @@ class Orders:
                 "Correct the row, or leave it out.",
             )
         sql = "SELECT amount FROM refunds WHERE order_id = ? ORDER BY created"
-        here = [0, *accumulate(row[0] for row in self.database.execute(sql, [known.id]))]
+        totals = [0, *accumulate(row[0] for row in self.database.execute(sql, [known.id]))]
+        here = int(totals[-1])
         # The file's figure is a running total, which may not have the latest refunds paid here.
-        elsewhere = known.refunded - here[-1]
-        included = max((paid for paid in here if elsewhere + paid <= listed.refunded), default=0)
-        return min(listed.paid, max(elsewhere, listed.refunded - included) + int(here[-1]))
+        elsewhere = known.refunded - here
+        included = max((paid for paid in totals if elsewhere + paid <= listed.refunded), default=0)
+        return min(listed.paid, max(elsewhere, listed.refunded - included) + here)
 
     def _select(self, where: str, *values: str) -> list[Order]:
         sql = f"SELECT id, status, paid, currency, refunded FROM orders WHERE {where}"

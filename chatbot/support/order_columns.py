@@ -31,15 +31,12 @@ def _set(words: str) -> frozenset[str]:
 
 
 # The most specific first.
+AMOUNTS = [Role.PAID, Role.TOTAL, Role.PRICE]
 IDS = ["orderid", "ordernumber", "orderno", "order", "id"]
 STATUSES = ["status", "orderstatus", "deliverystatus", "state"]
 # Hundredths of a currency, and that currency if the word tells it.
-SMALL_UNITS = dict.fromkeys(["¢", "cent", "cents", "ct", "minor", "hundredths", "subunits"], "") | {
-    "paise": "Rs",
-    "paisa": "Rs",
-    "pence": "£",
-    "pennies": "",
-}
+SMALL_UNITS = dict.fromkeys(_set("¢ cent cents ct minor hundredths subunits pennies"), "")
+SMALL_UNITS |= {"paise": "Rs", "paisa": "Rs", "pence": "£"}
 LARGE_UNITS = _set("thousands lakhs crores millions")
 SUMS = _set("amount amt total value sum")
 TAXES = _set("tax taxes vat gst")
@@ -86,10 +83,9 @@ def heading_words(text: str) -> list[str]:
 
 def is_currency(word: str) -> bool:
     """In running text, a code that is also an English word counts only in capitals, if at all."""
-    is_english = word.lower() in ("all", "top", "cup") or (
-        word.lower() in ENGLISH_CODES and not word.isupper()
-    )
-    return bool(meanings(word)) and not is_english
+    if word.lower() in ENGLISH_CODES:
+        return word.isupper()
+    return bool(meanings(word)) and word.lower() not in ("all", "top", "cup")
 
 
 def read_heading(index: int, heading: str) -> Column:

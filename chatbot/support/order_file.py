@@ -9,6 +9,7 @@ from pathlib import Path
 from chatbot.errors import ChatbotError
 from chatbot.support import money
 from chatbot.support.order_columns import (
+    AMOUNTS,
     IDS,
     LARGE_UNITS,
     SMALL_UNITS,
@@ -51,7 +52,7 @@ class OrderFile:
         self._columns = _by_role(self._table)
         self.id_column = self._named(Role.ID, IDS)
         self._status_column = self._named(Role.STATUS, STATUSES)
-        self._amount_role = next(r for r in (Role.PAID, Role.TOTAL, Role.PRICE) if self._columns[r])
+        self._amount_role = next(role for role in AMOUNTS if self._columns[role])
         self.amount_column = self._columns[self._amount_role][0]
         self._money_columns = self._columns[self._amount_role] + self._columns[Role.REFUNDED]
         self._check_headings()
@@ -67,14 +68,11 @@ class OrderFile:
 
     def summary(self) -> str:
         """How many orders were read, and which column was taken for what."""
-        taken = {
-            Role.ID: [self.id_column],
-            Role.STATUS: [self._status_column],
-            Role.PAID: self._columns[self._amount_role],
-        }
-        for role in Role.CURRENCY, Role.REFUNDED, Role.REFUND_STATE, Role.PAYMENT_STATE:
+        taken = {Role.ID: [self.id_column], Role.STATUS: [self._status_column]}
+        taken[Role.PAID] = self._columns[self._amount_role]
+        refunds = Role.REFUNDED, Role.REFUND_STATE
+        for role in Role.CURRENCY, *refunds, Role.PAYMENT_STATE, Role.PAYMENT_DATE, Role.OWED:
             taken[role] = self._columns[role]
-        taken |= {role: self._columns[role] for role in (Role.PAYMENT_DATE, Role.OWED)}
         uses = [
             f"{role} from {column.heading!r}{' (in hundredths)' if column.in_hundredths else ''}"
             for role, columns in taken.items()
@@ -97,8 +95,7 @@ class OrderFile:
         for column in self._columns[self._amount_role]:
             self._check_heading(column)
         for title, index, word in self._title_words():
-            scaled = word.lower() in SMALL_UNITS and not self.amount_column.in_hundredths
-            if scaled or word.lower() in LARGE_UNITS:
+            if self._is_other_unit(word.lower()):
                 why = f"are the amounts in {word}? Name their unit in the header only."
                 raise title.refusal(index, why)
 
@@ -110,6 +107,10 @@ class OrderFile:
                 "Rename the column, as in 'Amount (EUR)', 'Amount (cents)' or 'Refunded'.",
             )
 
+    def _is_other_unit(self, word: str) -> bool:
+        """Whether it names a unit that the heading of the amounts does not."""
+        return word in LARGE_UNITS or (word in SMALL_UNITS and not self.amount_column.in_hundredths)
+
     def _title_words(self) -> Iterator[tuple[Row, int, str]]:
         """Of the titles above the header, and of the notes among and below the orders."""
         for row in [*self._table.titles, *filter(self._is_note, self._table.rows)]:
@@ -118,12 +119,10 @@ class OrderFile:
 
     def _is_note(self, row: Row) -> bool:
         order_id = row[self.id_column]
-        is_sentence = (
-            re.fullmatch(r"[^\d\s]+( [^\s;|]+){2,}", order_id) and sum(map(bool, row.cells)) == 1
-        )
-        return not row[self._status_column] and (
-            not order_id or "total" in order_id.lower() or bool(is_sentence)
-        )
+        stands_alone = sum(map(bool, row.cells)) == 1
+        is_sentence = stands_alone and bool(re.fullmatch(r"[^\d\s]+( [^\s;|]+){2,}", order_id))
+        has_no_id = not order_id or "total" in order_id.lower() or is_sentence
+        return has_no_id and not row[self._status_column]
 
     def _order_rows(self) -> Iterator[Row]:
         table, width = self._table, len(self._table.columns)
@@ -162,9 +161,8 @@ class OrderFile:
         return ListedOrder(order_id, status, paid, self._currency(row), refunded, row)
 
     def _money(self, row: Row, column: Column) -> money.Money:
-        may_be_blank = column.role in (Role.REFUNDED, Role.OWED) or (
-            column.role == Role.PAID and self._columns[Role.TOTAL]
-        )
+        beside_total = column.role == Role.PAID and self._columns[Role.TOTAL]
+        may_be_blank = beside_total or column.role in (Role.REFUNDED, Role.OWED)
         if may_be_blank and _phrase(row[column]) in NO:
             return money.Money(0, "")
         try:
@@ -195,8 +193,7 @@ class OrderFile:
         """Other cells may show that the amount's number is not what was paid."""
         fix = "Give what was paid in a column 'Amount paid'."
         for column in self._columns[Role.UNIT]:
-            scaled = _phrase(row[column]) in SMALL_UNITS and not self.amount_column.in_hundredths
-            if scaled or _phrase(row[column]) in LARGE_UNITS:
+            if self._is_other_unit(_phrase(row[column])):
                 raise row.refusal(column, "name the unit in the header, as in 'Amount (cents)'.")
         for column in self._columns[Role.QUANTITY] if self._amount_role == Role.PRICE else ():
             if row[column] != "1":
@@ -213,14 +210,11 @@ class OrderFile:
 
     def _is_refunded(self, row: Row) -> bool:
         """Whether a cell says so in words. How much, only a column of refunds can say."""
-        states = self._columns[Role.PAYMENT_STATE] + self._columns[Role.REMARK]
-        return any(
-            _phrase(row[column]) in TAKEN_BACK or "partially refunded" in _phrase(row[column])
-            for column in states
-        ) or any(
-            _phrase(row[column]) not in NO | {"not refunded"}
-            for column in self._columns[Role.REFUND_STATE]
-        )
+        for column in self._columns[Role.PAYMENT_STATE] + self._columns[Role.REMARK]:
+            if _phrase(row[column]) in TAKEN_BACK or "partially refunded" in _phrase(row[column]):
+                return True
+        answers = {_phrase(row[column]) for column in self._columns[Role.REFUND_STATE]}
+        return bool(answers - NO - {"not refunded"})
 
     def _is_unpaid(self, row: Row) -> bool:
         unpaid = any(not row[column] for column in self._columns[Role.PAYMENT_DATE])
@@ -245,9 +239,8 @@ class OrderFile:
             named += [(column, c) for c in (self._money(row, column).currency, *column.currencies)]
         named += [(c, row[c]) for c in self._columns[Role.UNIT] if is_currency(row[c])]
         named = [(column, name.rstrip(".")) for column, name in named if name]
-        currency = min(
-            (name for _, name in named), key=lambda n: len(money.meanings(n)), default=""
-        )
+        names = [name for _, name in named]
+        currency = min(names, key=lambda name: len(money.meanings(name)), default="")
         for column, name in named:
             if not money.meanings(name):
                 raise row.refusal(column, f"{name!r} is not a currency. Write a code such as EUR.")
@@ -257,22 +250,22 @@ class OrderFile:
         code, column = money.code(currency), self.amount_column
         if column.in_hundredths and code in money.UNDIVIDED | money.IN_THOUSANDTHS:
             raise row.refusal(column, f"{currency} has no hundredths. Give whole {currency}.")
-        if code in money.IN_THOUSANDTHS and re.search(
-            r"(?<![\d.,])\d+[.,]\d{3}(?![\d.,])", row[column]
-        ):
+        has_three_decimals = re.search(r"(?<![\d.,])\d+[.,]\d{3}(?![\d.,])", row[column])
+        if code in money.IN_THOUSANDTHS and has_three_decimals:
             raise row.refusal(column, f"write an amount in {currency} with two decimals.")
         return currency.upper() if currency.upper() in money.CODES else currency
 
     def _with_currencies(self, orders: list[ListedOrder]) -> list[ListedOrder]:
         """An order that names none is in the default, unless the file speaks of another."""
-        if not (unnamed := next((order for order in orders if not order.currency), None)):
+        unnamed = [order for order in orders if not order.currency]
+        if not unnamed:
             return orders
         mentioned = [(order.row, order.currency) for order in orders if order.currency]
         mentioned += [(row, word) for row, _, word in self._title_words() if is_currency(word)]
         mentioned += [(self._table.header, c) for at in self._table.columns for c in at.currencies]
         for row, name in mentioned:
             if not money.may_mean(name, DEFAULT_CURRENCY):
-                raise unnamed.row.refusal(
+                raise unnamed[0].row.refusal(
                     next(iter(self._columns[Role.CURRENCY]), self.amount_column),
                     f"the currency is missing, and line {row.line} mentions {name}. Give it with "
                     f"the amount, or in the header as in 'Amount ({name})'.",

@@ -10,13 +10,9 @@ from unicodedata import normalize
 from chatbot.errors import ChatbotError
 from chatbot.readers.formats import read_text
 from chatbot.support.money import is_money
-from chatbot.support.order_columns import Column, Role, read_heading
+from chatbot.support.order_columns import AMOUNTS, Column, Role, read_heading
 
-NEEDED = {
-    "order_id": {Role.ID},
-    "status": {Role.STATUS},
-    "amount": {Role.PAID, Role.TOTAL, Role.PRICE},
-}
+NEEDED = {"order_id": [Role.ID], "status": [Role.STATUS], "amount": AMOUNTS}
 MOST_TITLE_ROWS = 50
 
 
@@ -47,26 +43,26 @@ class Table:
 def read_table(path: Path) -> Table:
     """The separator is the one under which some row is a header."""
     lines = normalize("NFKC", read_text(path)).split("\n")
-    nearest = (1, list(NEEDED))
+    nearest_line, fewest_missing = 1, list(NEEDED)
     for separator in ",;\t|":
         rows, titles = _rows(path, lines, separator), list[Row]()
         for row in islice(rows, MOST_TITLE_ROWS + 1):
-            if not (missing := missing_columns(row)):
+            missing = missing_columns(row)
+            if not missing:
                 return Table(separator, titles, row, _columns(row), list(rows))
-            if len(missing) < len(nearest[1]):
-                nearest = (row.line, missing)
+            if len(missing) < len(fewest_missing):
+                nearest_line, fewest_missing = row.line, missing
             titles.append(row)
-    line, missing = nearest
     raise ChatbotError(
         f"{path} needs a header row with the columns {', '.join(NEEDED)}. "
-        f"On line {line} there is no column for {' or '.join(missing)}."
+        f"On line {nearest_line} there is no column for {' or '.join(fewest_missing)}."
     )
 
 
 def missing_columns(row: Row) -> list[str]:
     """What this row lacks to be a header."""
     roles = {column.role for column in _columns(row)}
-    return [name for name, choices in NEEDED.items() if not choices & roles]
+    return [name for name, choices in NEEDED.items() if roles.isdisjoint(choices)]
 
 
 def check_quotes(row: Row, table: Table, amount: Column) -> None:
