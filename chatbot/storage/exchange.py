@@ -22,27 +22,23 @@ KEPT = (
     "created",
     "updated",
 )
-_TEXT = {"type": "string"}
-_CALL = {
-    "type": "object",
-    "required": ["id", "name", "args"],
-    "properties": {"id": _TEXT, "name": _TEXT, "args": {"type": "object"}},
-    "additionalProperties": False,
-}
-_IMAGE = {
-    "type": "object",
-    "required": ["mime_type", "base64"],
-    "properties": {"mime_type": _TEXT, "base64": _TEXT},
-    "additionalProperties": False,
-}
+_TEXT, _OBJECT = {"type": "string"}, {"type": "object"}
+
+
+def _exactly(**properties: Any) -> dict[str, Any]:
+    """The schema of an object that has these properties and no others."""
+    schema = {"type": "object", "required": list(properties), "properties": properties}
+    return schema | {"additionalProperties": False}
+
+
 _MESSAGE = {
     "type": "object",
     "required": ["role", "content"],
     "properties": {
         **dict.fromkeys(("id", "content", "typed", "name", "tool_call_id"), _TEXT),
         "role": {"enum": ["user", "assistant", "tool"]},
-        "tool_calls": {"type": "array", "items": _CALL},
-        "images": {"type": "array", "items": _IMAGE},
+        "tool_calls": {"type": "array", "items": _exactly(id=_TEXT, name=_TEXT, args=_OBJECT)},
+        "images": {"type": "array", "items": _exactly(mime_type=_TEXT, base64=_TEXT)},
         "sources": {"type": "array", "items": _TEXT},
         "usage": {"type": "object", "additionalProperties": {"type": "integer"}},
     },
@@ -79,9 +75,8 @@ def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
     except (ValueError, RecursionError) as error:
         raise ChatbotError(f"{name} is not valid JSON: {error}") from error
     except jsonschema.ValidationError as error:
-        raise ChatbotError(
-            f"{name} is wrong at {error.json_path}: {error.message[-200:]}"
-        ) from error
+        why = error.message[-200:]
+        raise ChatbotError(f"{name} is wrong at {error.json_path}: {why}") from error
     return value
 
 
@@ -93,9 +88,8 @@ def import_thread(
     may_keep: Callable[[str, str | None], bool],
 ) -> Thread:
     data = parse_json(text, source, _THREAD)
-    columns: dict[str, Any] = {
-        k: storable(v) if isinstance(v, str) else v for k in KEPT if (v := data.get(k)) is not None
-    }
+    columns = {key: data[key] for key in KEPT if data.get(key) is not None}
+    columns |= {key: storable(value) for key, value in columns.items() if isinstance(value, str)}
     columns["stage"] = "memory" if data.get("stage") == "memory" else "chat"
     thread = Thread(**columns, imported=1)
     thread.name = name or thread.name
@@ -120,10 +114,8 @@ def _markdown(record: Record) -> str:
         quoted = "\n".join(f"> {line}" for line in record["content"].splitlines())
         return f"### Result of {record.get('name', 'a tool')}\n\n{quoted}"
     parts = [f"## {record['role'].title()}", record["content"]]
-    parts += [
-        f"*Calls `{c['name']}` with `{json.dumps(c['args'])}`*"
-        for c in record.get("tool_calls", [])
-    ]
+    for call in record.get("tool_calls", []):
+        parts.append(f"*Calls `{call['name']}` with `{json.dumps(call['args'])}`*")
     parts += ["*(an image)*"] * len(record.get("images", []))
     parts += [f"Source: {source}" for source in record.get("sources", [])]
     parts += ["*(cut off)*"] if record.get("cut_off") else []

@@ -125,8 +125,9 @@ class Index:
                     update = "UPDATE passages SET vector = ? WHERE id = ? AND text = ?"
                     database.execute(update, [vector.astype("<f2").tobytes(), row_id, text])
                 database.execute("UPDATE index_state SET changes = changes + 1")
+            done += len(rows)
             if progress:
-                progress("embedding", done := done + len(rows), total)
+                progress("embedding", done, total)
             if time.monotonic() > deadline:
                 return True
         return False
@@ -142,6 +143,7 @@ class Index:
         if not query.strip() or not len(table.ids):
             return []
         vectors = self._embed([query])
+        fluency = 0 if vectors is None else self.embedder.fluency(query)
         found = terms(query)
         inflected = not _ENGLISH & set(words(query))
         best = ranking.rank(
@@ -149,7 +151,7 @@ class Index:
             self._matches(kind, "terms", match_any(found, inflected=inflected)),
             self._matches(kind, "pairs", match_any(pairs(found))),
             None if vectors is None else vectors[0],
-            fluency := 0 if vectors is None else self.embedder.fluency(query),
+            fluency,
             conversation=kind == "thread",
             hidden=hidden or {},
             count=count,
@@ -164,18 +166,8 @@ class Index:
                 enough = len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
                 enough = enough or bool(named and named <= wanted)
                 close = enough and similarity >= CLOSE_SIMILARITY
-                hits.append(
-                    Hit(
-                        owner,
-                        position,
-                        place,
-                        text,
-                        round(score, 4),
-                        alike or enough,
-                        similarity,
-                        close,
-                    )
-                )
+                score, relevant = round(score, 4), alike or enough
+                hits.append(Hit(owner, position, place, text, score, relevant, similarity, close))
         return hits
 
     def _matches(self, kind: Kind, column: str, expression: str) -> list[tuple[int, float]]:

@@ -49,7 +49,8 @@ class Library:
         wanted: dict[str, bool] = {}  # whether each is named itself, not found in a folder
         covered: set[str] = set()
         for source in map(_full_name, sources):
-            covered |= set(inside := _within(source, list(stamps)))
+            inside = _within(source, list(stamps))
+            covered.update(inside)
             if is_url(source) or os.path.isfile(source):
                 wanted[source] = True
             elif os.path.isdir(source):
@@ -192,7 +193,7 @@ def _within(source: str, names: Sequence[str]) -> list[str]:
 def _stamp(path: str) -> str:
     """Changes when the file does, even if its time of modification is set back."""
     try:
-        about = os.stat(path)
+        stat = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

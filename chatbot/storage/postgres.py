@@ -38,9 +38,8 @@ class Postgres(Database):
         from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
         self.execute("SELECT 1")
-        async with AsyncPostgresSaver.from_conn_string(
-            self.name, serde=self._serializer()
-        ) as saver:
+        serializer = self._serializer()
+        async with AsyncPostgresSaver.from_conn_string(self.name, serde=serializer) as saver:
             yield saver
 
     def unindex(self, kind: str, owner: str, start: int = 0) -> None:
@@ -72,18 +71,13 @@ class Postgres(Database):
         self.execute("SELECT pg_advisory_xact_lock(?::int, 0)", [WRITING])
 
     def _has_table(self, name: str) -> bool:
-        return bool(
-            self.execute(
-                "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()",
-                [name],
-            )
-        )
+        sql = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
+        return bool(self.execute(sql, [name]))
 
     def _version(self) -> int:
-        return int(
-            self._has_table("chatbot_version")
-            and self.value("SELECT max(version) FROM chatbot_version")
-        )
+        if not self._has_table("chatbot_version"):
+            return 0
+        return int(self.value("SELECT max(version) FROM chatbot_version"))
 
     def _set_version(self, version: int) -> None:
         self.execute("CREATE TABLE IF NOT EXISTS chatbot_version (version INTEGER NOT NULL)")

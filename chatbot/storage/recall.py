@@ -27,8 +27,9 @@ class Recall:
         sql = "SELECT coalesce(sum(length - indexed), 0) FROM threads WHERE indexed < length"
         total, done = self.database.value(sql), 0
         while count := self._index_some():
+            done += count
             if progress:
-                progress("indexing", done := done + count, max(total, done))
+                progress("indexing", done, max(total, done))
         self.index.embed_backlog("thread", progress, seconds)
 
     def catch_up_a_little(self) -> bool:
@@ -53,12 +54,10 @@ class Recall:
 
     def search(self, query: str, count: int, hidden: dict[str, int] | None = None) -> list[Hit]:
         """Hits whose `source` is the thread's name and whose `place` is the speaker's role."""
-        hits = []
+        hits, sql = [], "SELECT name FROM threads WHERE id = ?"
         for hit in self.index.search("thread", query, count, hidden):
-            sql = "SELECT name FROM threads WHERE id = ?"
-            hits += [
-                replace(hit, source=name) for (name,) in self.database.execute(sql, [hit.source])
-            ]
+            for (name,) in self.database.execute(sql, [hit.source]):
+                hits.append(replace(hit, source=name))
         return hits
 
     def whole(self, hits: list[Hit]) -> list[Hit]:
@@ -75,23 +74,16 @@ class Recall:
         self.catch_up(seconds=CATCH_UP_SECONDS)
         self.index.embed_backlog("fact")
         execute, viewer = self.database.execute, [audience, audience]
-        private = f"NOT {VISIBLE} OR stage IN ({', '.join('?' * len(self.hidden_stages))})"
-        hidden = dict(
-            execute(f"SELECT id, 0 FROM threads WHERE {private}", [*viewer, *self.hidden_stages])
-        )
+        stages = ", ".join("?" * len(self.hidden_stages))
+        sql = f"SELECT id, 0 FROM threads WHERE NOT {VISIBLE} OR stage IN ({stages})"
+        hidden = dict(execute(sql, [*viewer, *self.hidden_stages]))
         hidden |= execute("SELECT id, window_start FROM threads WHERE id = ?", [self.thread_id])
-        messages = [
-            replace(h, source=f"thread {h.source}") for h in self.search(query, count, hidden)
-        ]
+        messages = self.search(query, count, hidden)
         sql = f"SELECT CAST(id AS TEXT), 0 FROM facts WHERE NOT {VISIBLE} OR replaced_by"
         facts = self.index.search("fact", query, 2, dict(execute(sql, viewer)))
         found = [replace(hit, source=f"fact {hit.source}") for hit in facts if hit.relevant]
         # A neighbour of a relevant message is kept too: it may be the answer to it.
-        return found + [
-            hit
-            for hit in messages
-            if any(
-                m.relevant and m.source == hit.source and abs(m.position - hit.position) < 2
-                for m in messages
-            )
-        ]
+        relevant = [hit for hit in messages if hit.relevant]
+        near = {(hit.source, hit.position + step) for hit in relevant for step in (-1, 0, 1)}
+        kept = [hit for hit in messages if (hit.source, hit.position) in near]
+        return found + [replace(hit, source=f"thread {hit.source}") for hit in kept]

@@ -5,11 +5,11 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass, field, fields, replace
+from hashlib import sha256
 from typing import Any
 
 from chatbot.errors import ChatbotError, UsageError
 from chatbot.storage.database import Database, now
-from chatbot.storage.requests import Request, mark_replacements, note_dropped
 from chatbot.text import one_line, printable, storable
 
 # A message as it is stored and exported: `role`, `content`, and details such as `tool_calls`.
@@ -18,6 +18,10 @@ Record = dict[str, Any]
 
 def new_id() -> str:
     return os.urandom(12).hex()
+
+
+def _digest(thread_name: str) -> str:
+    return sha256(thread_name.encode()).hexdigest()
 
 
 def typed(record: Record) -> str:
@@ -115,14 +119,24 @@ class Threads:
     def set_waiting(
         self,
         thread: Thread,
-        requests: Sequence[Request],
+        requests: Sequence[dict[str, Any]],
         options: dict[str, Any] | None = None,
         decided: Collection[str] = (),
     ) -> None:
-        """The one way to change what a thread waits for, so that no dropped request is missed."""
-        before = thread.paused.get("requests", [])
+        """The one way to change what a thread waits for, so that no dropped request is missed.
+
+        A request that takes the place of one that nobody decided is marked `replaces`: a reviewer
+        may have read the old one, and must not approve the new one by the thread's name alone.
+        """
+        earlier = {request["id"]: request for request in thread.paused.get("requests", [])}
         with self.database.transaction():
-            requests = mark_replacements(self.database, thread.name, before, requests, decided)
+            if earlier.keys() - {request["id"] for request in requests} - set(decided):
+                self._note_dropped(thread)
+            sql = "DELETE FROM dropped_requests WHERE name_digest = ? RETURNING 1"
+            if requests and self.database.execute(sql, [_digest(thread.name)]):
+                requests = [request | {"replaces": True} for request in requests]
+            else:
+                requests = [earlier.get(request["id"], request) for request in requests]
             pending = json.dumps({"requests": requests, "options": options}) if requests else None
             self.update(thread, pending=pending)
 
@@ -134,13 +148,9 @@ class Threads:
                 details = {k: v for k, v in record.items() if k not in ("id", "role", "content")}
                 content = storable(record["content"])
                 row = [thread.id, length, record.get("id") or new_id(), record["role"], content]
-                length += len(
-                    self.database.execute(
-                        """INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)
-                        ON CONFLICT (thread, id) DO NOTHING RETURNING 1""",
-                        [*row, json.dumps(details)],
-                    )
-                )
+                sql = """INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)
+                    ON CONFLICT (thread, id) DO NOTHING RETURNING 1"""
+                length += len(self.database.execute(sql, [*row, json.dumps(details)]))
                 if not title and record["role"] == "user":
                     title = one_line(storable(typed(record) or content), 60)
             self.update(thread, length=length, title=title, updated=when or now())
@@ -189,7 +199,7 @@ class Threads:
         with self.database.transaction():
             self._check_name(name)
             if thread.pending:
-                note_dropped(self.database, thread.name)
+                self._note_dropped(thread)
             self.update(thread, name=name)
 
     def fork(self, thread: Thread, name: str | None = None) -> Thread:
@@ -201,7 +211,7 @@ class Threads:
     def delete(self, thread: Thread) -> None:
         with self.database.transaction():
             if thread.pending:
-                note_dropped(self.database, thread.name)
+                self._note_dropped(thread)
             self.database.execute("DELETE FROM threads WHERE id = ?", [thread.id])
             self.database.unindex("thread", thread.id)
             self.database.drop_checkpoints(thread.id)
@@ -214,6 +224,10 @@ class Threads:
             for record in self.messages(thread, max(0, thread.length - 60))
             if record["role"] == "user"
         ]
+
+    def _note_dropped(self, thread: Thread) -> None:
+        sql = "INSERT INTO dropped_requests VALUES (?) ON CONFLICT DO NOTHING"
+        self.database.execute(sql, [_digest(thread.name)])
 
     def _check_name(self, name: str) -> None:
         if not name.strip() or name != one_line(printable(name), 200):
