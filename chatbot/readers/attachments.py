@@ -43,12 +43,11 @@ async def attach(source: str, settings: Settings) -> Attachment:
 
 def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str, Any]:
     # An attachment that closed its own tag could pass what follows off as the user's words.
-    texts = [
-        (a.name, a.text.replace("\n</attachment>", "\n </attachment>"))
-        for a in attachments
-        if not a.image
-    ]
-    parts = [f'<attachment name="{name}">\n{inner}\n</attachment>' for name, inner in texts]
+    parts = []
+    for attachment in attachments:
+        if not attachment.image:
+            inner = attachment.text.replace("\n</attachment>", "\n </attachment>")
+            parts.append(f'<attachment name="{attachment.name}">\n{inner}\n</attachment>')
     content = storable("\n\n".join([*parts, text] if text else parts))
     limits.check_size("The message", len(content.encode()), limits.MESSAGE_BYTES)
     record: dict[str, Any] = {"role": "user", "content": content}
@@ -71,10 +70,8 @@ def _image(name: str, data: bytes) -> Attachment:
     try:
         kind = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]).format
     except (OSError, Image.DecompressionBombError) as error:
-        raise ChatbotError(
-            f"{name} is not a PNG, JPEG, GIF or WebP image of a usual size."
-        ) from error
+        message = f"{name} is not a PNG, JPEG, GIF or WebP image of a usual size."
+        raise ChatbotError(message) from error
     media_type = f"image/{str(kind).replace('MPO', 'JPEG').lower()}"
-    return Attachment(
-        name, image={"mime_type": media_type, "base64": base64.b64encode(data).decode()}
-    )
+    encoded = base64.b64encode(data).decode()
+    return Attachment(name, image={"mime_type": media_type, "base64": encoded})

@@ -19,9 +19,8 @@ def walk(folder: Path, notify: Notify) -> Iterator[str]:
     """Leaves out hidden files, links, and what a `.gitignore` of the same repository excludes."""
     chain = [folder, *folder.parents]
     root = next((n for n, parent in enumerate(chain) if (parent / ".git").exists()), 0)
-    rules = [
-        rule for parent in reversed(chain[1 : root + 1]) for rule in _rules(str(parent), notify)
-    ]
+    above = reversed(chain[1 : root + 1])
+    rules = [rule for parent in above for rule in _rules(str(parent), notify)]
     # A folder that is itself ignored was named on purpose.
     return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules, notify)
 

@@ -26,9 +26,8 @@ class Section:
     @property
     def title(self) -> str:
         """Its heading, or else its first line."""
-        return (
-            self.place if self.place and not self.is_page else self.text.lstrip().partition("\n")[0]
-        )
+        heading = "" if self.is_page else self.place
+        return heading or self.text.lstrip().partition("\n")[0]
 
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
@@ -58,15 +57,16 @@ def parse(data: bytes, name: str) -> list[Section]:
             text = decode(data, name)
             if suffix in (".html", ".htm", ".xhtml"):
                 sections = by_heading(_markdown(text))
+            elif suffix in (".md", ".markdown"):
+                sections = by_heading(text)
             else:
-                sections = (
-                    by_heading(text) if suffix in (".md", ".markdown") else [Section("", text)]
-                )
+                sections = [Section("", text)]
     except ChatbotError:
         raise
     except Exception as error:  # every parser has its own ways to fail on a damaged file
         raise ChatbotError(f"{name} is damaged or of another format: {cause(error)}") from error
-    if not (sections := [section for section in sections if section.text.strip()]):
+    sections = [section for section in sections if section.text.strip()]
+    if not sections:
         scanned = " It may be a scan." if data.startswith(b"%PDF-") else ""
         raise ChatbotError(f"{name} has no text.{scanned}")
     return sections
@@ -84,12 +84,12 @@ def by_heading(markdown: str) -> list[Section]:
     # Front matter's closing dashes would make a heading of it. As a blank, it joins the first one.
     blanked = re.sub(r"(?s)\A--- *\n\w+:.*?\n--- *\n", lambda m: "\n" * m[0].count("\n"), markdown)
     tokens = MarkdownIt().disable("inline").parse(blanked)
-    lines, own = markdown.split("\n"), blanked.split("\n")
+    lines, blanked_lines = markdown.split("\n"), blanked.split("\n")
     sections, start, place, bare_until = [], 0, "", 0
     for number, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
             # A heading with nothing under it stays with the next one.
-            if "".join(own[bare_until : token.map[0]]).strip():
+            if "".join(blanked_lines[bare_until : token.map[0]]).strip():
                 sections.append(Section(place, "\n".join(lines[start : token.map[0]])))
                 start = token.map[0]
             place, bare_until = " ".join(tokens[number + 1].content.split())[:200], token.map[1]
@@ -112,9 +112,8 @@ def _pdf(data: bytes, name: str) -> list[Section]:
                 # PDFium marks a hyphen at the end of a line with one of these two characters.
                 text = re.sub(r"[\x02\ufffe\r\0]", "", page.get_textpage().get_text_bounded())
                 page.close()
-                limits.check_size(
-                    f"The text of {name}", size := size + len(text), limits.TEXT_BYTES
-                )
+                size += len(text)
+                limits.check_size(f"The text of {name}", size, limits.TEXT_BYTES)
                 sections.append(Section(f"page {number}", text))
     return sections
 

@@ -85,15 +85,13 @@ async def _get(url: httpx.URL, allowed: list[str]) -> Page | httpx.URL:
     # Its own transport keeps the client off a proxy, which would look the name up again.
     transport = httpx.AsyncHTTPTransport(verify=await in_thread(certificates))
     timeout = httpx.Timeout(None, connect=limits.PAGE_SECONDS / 4)
+    headers, extensions = HEADERS | {"Host": url.netloc.decode()}, {"sni_hostname": host}
     async with httpx.AsyncClient(transport=transport, timeout=timeout) as client:
         for address in addresses:
+            pinned = url.copy_with(host=address)
             try:
-                async with client.stream(
-                    "GET",
-                    url.copy_with(host=address),
-                    headers=HEADERS | {"Host": url.netloc.decode()},
-                    extensions={"sni_hostname": host},
-                ) as response:
+                request = client.stream("GET", pinned, headers=headers, extensions=extensions)
+                async with request as response:
                     return await _receive(url, response)
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 failure = error
@@ -106,12 +104,8 @@ async def _receive(url: httpx.URL, response: httpx.Response) -> Page | httpx.URL
     if not response.is_success:
         raise ChatbotError(f"{url} answered {response.status_code} {response.reason_phrase}.")
     # Other encodings can unpack a few bytes into more memory than the limit.
-    if response.headers.get("content-encoding", "").lower() not in (
-        "",
-        "identity",
-        "gzip",
-        "utf-8",
-    ):
+    encoding = response.headers.get("content-encoding", "").lower()
+    if encoding not in ("", "identity", "gzip", "utf-8"):
         raise ChatbotError(f"{url} is compressed in a way that was not asked for.")
     data = bytearray()
     async for block in response.aiter_bytes():
