@@ -31,24 +31,17 @@ def list_approvals(context: Context, as_json: bool, database: str | None) -> Non
     """List what is waiting."""
     from chatbot.engine.approvals import ID_SHOWN, describe
 
-    waiting = [
-        (t, request) for t in context.threads(database).paused() for request in t.paused["requests"]
-    ]
+    rows = []
+    for thread in context.threads(database).paused():
+        for request in thread.paused["requests"]:
+            row = {"thread": thread.name, "stage": thread.stage, "id": request["id"][:ID_SHOWN]}
+            rows.append(row | {"action": request["action"], "details": request["details"]})
+            if not as_json:
+                context.screen.out(f"{thread.name} ({row['id']}): {describe(request)}")
     if as_json:
-        rows = [
-            {
-                "thread": t.name,
-                "stage": t.stage,
-                "id": r["id"][:ID_SHOWN],
-                "action": r["action"],
-                "details": r["details"],
-            }
-            for t, r in waiting
-        ]
-        return context.screen.json(rows)
-    for thread, request in waiting:
-        context.screen.out(f"{thread.name} ({request['id'][:ID_SHOWN]}): {describe(request)}")
-    return None if waiting else context.screen.note("Nothing is waiting.")
+        context.screen.json(rows)
+    elif not rows:
+        context.screen.note("Nothing is waiting.")
 
 
 @approvals.command()
@@ -76,9 +69,8 @@ def _decide(
     threads = context.threads(database)
     thread = threads.get(name)
     seen = thread.pending
-    session = context.session(
-        Options(**thread.paused.get("options", {}) | {"model": None}), threads
-    )
+    options = Options(**thread.paused.get("options", {}) | {"model": None})
+    session = context.session(options, threads)
     requests = [r for r in thread.paused.get("requests", []) if r["id"].startswith(only or "")]
     decisions = {request["id"]: {"approved": approved, "reason": reason} for request in requests}
 

@@ -9,19 +9,13 @@ from chatbot.cli import options as shared
 from chatbot.cli.context import Context
 from chatbot.errors import UsageError
 
+FORMATS = click.Choice(["text", "mermaid"])
+
 
 @click.command()
 @click.argument("stage")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "mermaid"]),
-    default="text",
-    help="What to print.",
-)
-@click.option(
-    "-o", "--output", metavar="FILE", callback=shared.writable, help="Write FILE.png or FILE.mmd."
-)
+@click.option("--format", "form", type=FORMATS, default="text", help="What to print.")
+@shared.output("Write FILE.png or FILE.mmd.")
 @click.pass_obj
 def graph(context: Context, stage: str, form: str, output: str | None) -> None:
     """Draw a stage's graph; also research:quick or patterns:NAME."""

@@ -1,7 +1,7 @@
 """`chatbot docs` and `chatbot facts`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -22,39 +22,33 @@ query_options = shared.together(
 )
 
 
-def answer_queries(
-    context: Context,
-    query: tuple[str, ...],
-    search: Callable[[str], "list[Hit]"],
-    as_json: bool,
-    position_key: str | None = None,
-) -> None:
-    """For the query given, or else for each piped line."""
+def queries(words: tuple[str, ...]) -> Iterable[str]:
+    """The query given, or else each piped line."""
     from chatbot.terminal.keyboard import read_line
-    from chatbot.text import one_line, storable
+    from chatbot.text import storable
 
-    if not query and sys.stdin.isatty():
+    if not words and sys.stdin.isatty():
         raise UsageError("Give a query, or pipe in one a line.")
-    screen = context.screen
-    for text in [storable(" ".join(query))] if query else iter(read_line, None):
-        hits = search(text)
-        if as_json:
-            rows = [
-                {"source": hit.source, "text": hit.text, "score": hit.score}
-                | (
-                    {position_key: hit.position, "role": hit.place}
-                    if position_key
-                    else {"place": hit.place}
-                )
-                for hit in hits
-            ]
-            screen.json({"query": text, "hits": rows})
-        elif hits:
-            screen.out(
-                "\n".join(f"{h.citation} ({h.score:.2f})\n  {one_line(h.text, 240)}" for h in hits)
+    return [storable(" ".join(words))] if words else iter(read_line, None)
+
+
+def show_hits(
+    context: Context, query: str, hits: "list[Hit]", as_json: bool, in_threads: bool = False
+) -> None:
+    from chatbot.text import one_line
+
+    if as_json:
+        rows = [{"source": hit.source, "text": hit.text, "score": hit.score} for hit in hits]
+        for row, hit in zip(rows, hits, strict=True):
+            row |= (
+                {"index": hit.position, "role": hit.place} if in_threads else {"place": hit.place}
             )
-        else:
-            screen.note(f"Nothing was found for {text!r}.")
+        context.screen.json({"query": query, "hits": rows})
+    elif hits:
+        lines = [f"{hit.citation} ({hit.score:.2f})\n  {one_line(hit.text, 240)}" for hit in hits]
+        context.screen.out("\n".join(lines))
+    else:
+        context.screen.note(f"Nothing was found for {query!r}.")
 
 
 def _library(context: Context) -> "Library":
@@ -96,9 +90,8 @@ def list_documents(context: Context, as_json: bool) -> None:
     if as_json:
         context.screen.json([{"source": source, "passages": count} for source, count in found])
     else:
-        listings.table(
-            context.screen, found, "The library is empty. Fill it with `chatbot docs add`."
-        )
+        empty = "The library is empty. Fill it with `chatbot docs add`."
+        listings.table(context.screen, found, empty)
 
 
 @docs.command()
@@ -107,9 +100,8 @@ def list_documents(context: Context, as_json: bool) -> None:
 def search(context: Context, query: tuple[str, ...], k: int, as_json: bool) -> None:
     """Find passages by their words and their meaning."""
     library = _library(context)
-    answer_queries(
-        context, query, lambda text: library.search(text, k, context.screen.progress), as_json
-    )
+    for text in queries(query):
+        show_hits(context, text, library.search(text, k, context.screen.progress), as_json)
 
 
 @docs.command()

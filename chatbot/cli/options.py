@@ -25,6 +25,14 @@ def flag(*names: str, help: str) -> Callable[[F], F]:
     return option(*names, is_flag=True, help=help)
 
 
+def repeated(*names: str, help: str, **more: Any) -> Callable[[F], F]:
+    return option(*names, multiple=True, help=f"{help}; may repeat.", **more)
+
+
+def output(help: str) -> Callable[[F], F]:
+    return option("-o", "--output", metavar="FILE", callback=writable, help=help)
+
+
 def count(*names: str, least: int = 1, help: str, **more: Any) -> Callable[[F], F]:
     return option(*names, type=IntRange(least, 10**12), metavar="N", help=help, cls=Plain, **more)
 
@@ -42,9 +50,7 @@ def thread_names(ctx: click.Context, param: click.Parameter, start: str) -> list
 
 def writable(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
     """Found out before the work is done, not after."""
-    if path is not None and (
-        os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or ".")
-    ):
+    if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or ".")):
         raise click.BadParameter(f"{path} is a folder, or its folder does not exist.")
     return path and os.path.abspath(path)
 
@@ -55,6 +61,7 @@ def refuse_to_overwrite(path: str | None, force: bool) -> None:
 
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+EXISTING_PATH = click.Path(exists=True, resolve_path=True)
 
 as_json = flag("--json", "as_json", help="Print JSON.")
 force = flag("--force", help="Replace the file if it exists.")
@@ -92,14 +99,7 @@ conversation = together(
     click.argument("prompt", nargs=-1),
     run,
     option("-s", "--system", help="The system prompt."),
-    option(
-        "-f",
-        "--file",
-        "files",
-        multiple=True,
-        metavar="PATH",
-        help="Attach a file, an image or a URL; may repeat.",
-    ),
+    repeated("-f", "--file", "files", metavar="PATH", help="Attach a file, an image or a URL"),
     option("--schema", type=EXISTING_FILE, help="Make the answer fit a JSON schema."),
     count("--max-turns", least=0, help="End after so many turns; 0 means never."),
     count("--context", help="Tokens of history sent to the model."),

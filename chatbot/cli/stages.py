@@ -6,6 +6,7 @@ import click
 
 from chatbot.cli import options as shared
 from chatbot.cli.context import Context
+from chatbot.cli.options import EXISTING_FILE, EXISTING_PATH
 from chatbot.errors import UsageError
 
 
@@ -24,9 +25,9 @@ def gcd(context: Context, numbers: tuple[str, ...], trace: bool) -> None:
 
 
 def conversational(name: str, summary: str, *more: Any) -> click.Command:
-    @click.command(
-        name, help=f"{summary}\n\nWith a PROMPT, one turn; piped text is attached to it."
-    )
+    description = f"{summary}\n\nWith a PROMPT, one turn; piped text is attached to it."
+
+    @click.command(name, help=description)
     @shared.together(shared.conversation, *more)
     @click.pass_obj
     def command(context: Context, /, **arguments: Any) -> int:
@@ -45,12 +46,7 @@ search = conversational(
 rag = conversational(
     "rag",
     "Answers from your documents, with sources.",
-    click.option(
-        "--docs",
-        multiple=True,
-        metavar="PATH_OR_URL",
-        help="Use these sources, not the library; may repeat.",
-    ),
+    shared.repeated("--docs", metavar="PATH_OR_URL", help="Use these sources, not the library"),
 )
 memory = conversational(
     "memory", "Threads and lasting facts in SQLite.", shared.tools, shared.saved, shared.no_save
@@ -61,18 +57,8 @@ chat = conversational(
     shared.tools,
     shared.saved,
     shared.no_save,
-    click.option(
-        "--tools",
-        multiple=True,
-        type=shared.EXISTING_FILE,
-        help="Offer this Python file's @tool functions; may repeat.",
-    ),
-    click.option(
-        "--mcp",
-        multiple=True,
-        type=shared.EXISTING_FILE,
-        help="Use the servers of this mcpServers JSON; may repeat.",
-    ),
+    shared.repeated("--tools", type=EXISTING_FILE, help="Offer this Python file's @tool functions"),
+    shared.repeated("--mcp", type=EXISTING_FILE, help="Use the servers of this mcpServers JSON"),
 )
 support = conversational(
     "support",
@@ -80,14 +66,8 @@ support = conversational(
     shared.tools,
     shared.saved,
     shared.database,
-    click.option(
-        "--orders", type=shared.EXISTING_FILE, help="Load the order book from this CSV file."
-    ),
-    click.option(
-        "--policy",
-        type=click.Path(exists=True, resolve_path=True),
-        help="The shop's own refund policy.",
-    ),
+    click.option("--orders", type=EXISTING_FILE, help="Load the order book from this CSV file."),
+    click.option("--policy", type=EXISTING_PATH, help="The shop's own refund policy."),
     shared.flag("--serve-mcp", help="Serve the order tools over MCP on stdio."),
 )
 
@@ -103,9 +83,7 @@ support = conversational(
 @shared.count("--max-iterations", default=7, show_default=True, help="Rounds of searching.")
 @shared.flag("--quick", help="A short report from one agent loop.")
 @shared.flag("--library", help="Use your documents as a source too.")
-@click.option(
-    "-o", "--output", metavar="FILE", callback=shared.writable, help="Write the article to a file."
-)
+@shared.output("Write the article to a file.")
 @shared.together(shared.force, shared.run, shared.no_web, shared.confirming, shared.saved)
 @click.pass_obj
 def research(

@@ -8,7 +8,7 @@ import click
 
 from chatbot.cli import options as shared
 from chatbot.cli.context import Context
-from chatbot.cli.library import answer_queries, query_options
+from chatbot.cli.library import queries, query_options, show_hits
 from chatbot.errors import UsageError
 
 LISTED = ("name", "title", "stage", "model", "created", "updated")
@@ -32,9 +32,8 @@ def list_threads(context: Context, limit: int, as_json: bool) -> None:
     found = context.threads().recent(limit + 1 if limit else sys.maxsize)
     shown = found[: limit or None]
     if as_json:
-        context.screen.json(
-            [{k: getattr(t, k) for k in LISTED} | {"messages": t.length} for t in shown]
-        )
+        rows = [{key: getattr(t, key) for key in LISTED} | {"messages": t.length} for t in shown]
+        context.screen.json(rows)
     else:
         listings.threads(context.screen, shown)
     if len(found) > len(shown):
@@ -61,15 +60,15 @@ def search(context: Context, query: tuple[str, ...], k: int, as_json: bool) -> N
 
     recall = Recall(context.index)
     recall.catch_up(context.screen.progress)
-    answer_queries(
-        context, query, lambda text: recall.whole(recall.search(text, k)), as_json, "index"
-    )
+    for text in queries(query):
+        hits = recall.whole(recall.search(text, k))
+        show_hits(context, text, hits, as_json, in_threads=True)
 
 
 @threads.command()
 @shared.thread_name
 @shared.as_json
-@click.option("-o", "--output", metavar="FILE", callback=shared.writable, help="Write to a file.")
+@shared.output("Write to a file.")
 @shared.force
 @click.pass_obj
 def export(context: Context, name: str, as_json: bool, output: str | None, force: bool) -> None:
@@ -79,9 +78,8 @@ def export(context: Context, name: str, as_json: bool, output: str | None, force
 
     shared.refuse_to_overwrite(output, force)
     store = context.threads()
-    text = exchange.export(
-        store, store.get(name), as_json or (output or "").lower().endswith(".json")
-    )
+    as_json = as_json or (output or "").lower().endswith(".json")
+    text = exchange.export(store, store.get(name), as_json)
     if output:
         listings.save(context.screen, Path(output), text, force)
     else:
