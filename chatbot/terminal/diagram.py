@@ -10,6 +10,7 @@ from typing import Any
 
 UP, DOWN, LEFT, RIGHT = (-1, 0), (1, 0), (0, -1), (0, 1)
 Cell = tuple[int, int]
+Span = tuple[int, int, bool]  # an edge: the places of its source and target, and whether dashed
 _JOINTS = {"ud": "│", "lr": "─", "dr": "┌", "dl": "┐", "ur": "└", "ul": "┘"}
 _JOINTS |= {"udr": "├", "udl": "┤", "dlr": "┬", "ulr": "┴", "udlr": "┼"}
 _SIDES = {"u": UP, "d": DOWN, "l": LEFT, "r": RIGHT}
@@ -46,9 +47,8 @@ class Diagram:
         pen = ImageDraw.Draw(image)
 
         def point(cell: Cell, toward: Cell = (0, 0), part: float = 0.5) -> tuple[float, float]:
-            return (cell[1] + 1.5 + toward[1] * part) * wide, (
-                cell[0] + 1.5 + toward[0] * part
-            ) * high
+            row, column = cell[0] + 1.5 + toward[0] * part, cell[1] + 1.5 + toward[1] * part
+            return column * wide, row * high
 
         for cell, sides in self._lines.items():
             reach = 0.3 if self._character(cell) in "┆┄" else 0.5
@@ -113,13 +113,11 @@ class Diagram:
         cell = corners[0]
         for corner in corners[1:]:
             while cell != corner:
-                step = (
-                    (corner[0] > cell[0]) - (corner[0] < cell[0]),
-                    (corner[1] > cell[1]) - (corner[1] < cell[1]),
-                )
-                self._lines[cell].add(step)
-                cell = cell[0] + step[0], cell[1] + step[1]
-                self._lines[cell].add((-step[0], -step[1]))
+                down = (corner[0] > cell[0]) - (corner[0] < cell[0])
+                right = (corner[1] > cell[1]) - (corner[1] < cell[1])
+                self._lines[cell].add((down, right))
+                cell = cell[0] + down, cell[1] + right
+                self._lines[cell].add((-down, -right))
                 self._dashed |= {cell} if dashed else set()
 
     def _character(self, cell: Cell) -> str:
@@ -129,13 +127,11 @@ class Diagram:
         return self._marks.get(cell) or _JOINTS.get(sides, " ")
 
 
-def _lanes(spans: list[tuple[int, int, bool]]) -> dict[tuple[int, int, bool], int]:
+def _lanes(spans: list[Span]) -> dict[Span, int]:
     """The innermost lane for each edge in which it meets no other."""
-    lanes: dict[tuple[int, int, bool], int] = {}
+    lanes: dict[Span, int] = {}
     for span in spans:
         low, high = sorted(span[:2])
-        taken = {
-            n for other, n in lanes.items() if min(other[:2]) <= high and max(other[:2]) >= low
-        }
-        lanes[span] = min(set(range(len(spans))) - taken)
+        met = [other for other in lanes if min(other[:2]) <= high and max(other[:2]) >= low]
+        lanes[span] = min(set(range(len(spans))) - {lanes[other] for other in met})
     return lanes

@@ -45,9 +45,8 @@ Emphasis = tuple[str, int, int]  # its marks, and where in the source its text s
 
 
 def inline(source: str, in_table: bool = False) -> Text:
-    in_command = b"".join(
-        bytes([is_command(line)]) * (len(line) + 1) for line in source.split("\n")
-    )
+    lines = source.split("\n")
+    in_command = b"".join(bytes([is_command(line)]) * (len(line) + 1) for line in lines)
     changes: list[tuple[int, int, Text | str]] = []
     runs = []
     for match in _MARKUP.finditer(source):
@@ -143,9 +142,8 @@ def _around(run: re.Match[str]) -> tuple[str, str]:
 def _is_boundary(character: str, run: re.Match[str]) -> bool:
     if character.isalnum():  # Chinese and Japanese have no spaces, but 长*宽*高 = 24 is a product
         nearby = run.string[max(0, run.start() - 20) : run.end() + 20]
-        return (
-            cell_len(character) == 2 and run[0][0] != "_" and (run[0] != "*" or "=" not in nearby)
-        )
+        is_product = run[0] == "*" and "=" in nearby
+        return cell_len(character) == 2 and run[0][0] != "_" and not is_product
     return character.isspace() or not character.isascii() or character in "*_~"
 
 
@@ -154,11 +152,8 @@ def _can_open(run: re.Match[str]) -> bool:
     if after[0].isspace():
         return False
     if run[0].startswith("**"):
-        return (
-            _is_boundary(before, run)
-            or before in "([\"'>:"
-            or (before in "/-" and after[0].isalpha())
-        )
+        joins_words = before in "/-" and after[0].isalpha()
+        return _is_boundary(before, run) or before in "([\"'>:" or joins_words
     if takes_argument(run.string[max(0, run.start() - 30) : run.start()]):  # -name *old*
         return False
     starts_word = after[0].isalnum() or not after[0].isascii() or after[0] in "\"'([`*_$\\"

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import deque
+from contextlib import suppress
 
 _NAMED = """
     times × cdot · div ÷ pm ± mp ∓ ast ∗ circ ∘ oplus ⊕ otimes ⊗ le ≤ leq ≤ ge ≥ geq ≥ ne ≠ neq ≠
@@ -127,8 +128,6 @@ def _script(mark: str, tokens: deque[str]) -> str:
 def _letter(letter: str, alphabet: str) -> str:
     name = f"{alphabet} {'CAPITAL' if letter.isupper() else 'SMALL'} {letter.upper()}"
     for prefix in ("MATHEMATICAL ", ""):  # ℝ and a few others are older than the rest
-        try:
+        with suppress(KeyError):
             return unicodedata.lookup(prefix + name)
-        except KeyError:
-            continue
     raise _Unfaithful

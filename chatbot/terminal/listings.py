@@ -20,33 +20,20 @@ def table(screen: Screen, rows: Sequence[Sequence[object]], empty: str) -> None:
         screen.note(empty)
         return
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)][:-1]
-    room = (
-        max(20, size(sys.stdout)[0] - sum(widths) - 2 * len(widths))
-        if sys.stdout.isatty()
-        else 1000
-    )
-    lines = [
-        "  ".join(
-            [
-                *(str(c).ljust(w) for c, w in zip(row, widths, strict=False)),
-                one_line(str(row[-1]), room),
-            ]
-        )
-        for row in rows
-    ]
+    spare = size(sys.stdout)[0] - sum(widths) - 2 * len(widths)
+    room = max(20, spare) if sys.stdout.isatty() else 1000
+    lines = []
+    for *cells, last in rows:
+        padded = [str(cell).ljust(width) for cell, width in zip(cells, widths, strict=True)]
+        lines.append("  ".join([*padded, one_line(str(last), room)]))
     screen.out("\n".join(lines))
 
 
 def threads(screen: Screen, found: Sequence[Thread]) -> None:
-    rows = [
-        (
-            t.name,
-            f"{datetime.fromisoformat(t.updated).astimezone():%Y-%m-%d %H:%M}",
-            t.stage,
-            t.title,
-        )
-        for t in found
-    ]
+    rows = []
+    for thread in found:
+        updated = datetime.fromisoformat(thread.updated).astimezone()
+        rows.append((thread.name, f"{updated:%Y-%m-%d %H:%M}", thread.stage, thread.title))
     table(screen, rows, "There are no threads yet.")
 
 

@@ -60,8 +60,7 @@ class MarkdownStream:
         for number, block in enumerate(blocks):
             first = not (self._started or number)
             lines += [] if first else [Text()]
-            width = self._console.width
-            lines += render.block(block, width, self._lead if first else None)
+            lines += render.block(block, self._console.width, self._lead if first else None)
         return lines
 
     def _codes(self, line: Text) -> str:

@@ -26,10 +26,9 @@ def _in_runs(presses: list[KeyPress]) -> list[KeyPress]:
     merged: list[KeyPress] = []
     for is_text, run in groupby(presses, lambda press: len(press.key) == 1):
         first, *rest = run  # the first may complete a key such as Alt-B
-        text = "".join(press.data for press in rest)
-        merged += (
-            [first, KeyPress(Keys.BracketedPaste, text)] if is_text and rest else [first, *rest]
-        )
+        if is_text and rest:
+            rest = [KeyPress(Keys.BracketedPaste, "".join(press.data for press in rest))]
+        merged += [first, *rest]
     return merged
 
 
@@ -92,16 +91,11 @@ class Prompt:
         )
         # Of the session's layout only the two input lines are used. The rest, menus and toolbars
         # that are never shown, would be measured and searched for bindings with every key.
-        layout = self._session.layout
-        line = layout.current_window
-        search = next(
-            w for w in layout.find_all_windows() if isinstance(w.content, SearchBufferControl)
-        )
-        lines = [
-            ConditionalContainer(line, ~is_searching),
-            ConditionalContainer(search, is_searching),
-        ]
-        self._session.app.layout = self._session.layout = Layout(HSplit(lines), line)
+        line, windows = self._session.layout.current_window, self._session.layout.find_all_windows()
+        search = next(each for each in windows if isinstance(each.content, SearchBufferControl))
+        typing = ConditionalContainer(line, ~is_searching)
+        searching = ConditionalContainer(search, is_searching)
+        self._session.app.layout = self._session.layout = Layout(HSplit([typing, searching]), line)
 
     async def read(self) -> str | None:
         """None for Ctrl-D. Ctrl-C abandons the line."""

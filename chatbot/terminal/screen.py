@@ -84,10 +84,8 @@ class Screen:
     def prose(self, text: str, style: str = DIM) -> None:
         """A note that is broken between words. Others hold commands, which must stay one line."""
         if is_terminal(sys.stderr):
-            width = size(sys.stderr)[0]
-            text = textwrap.fill(
-                self._clean(text), width, break_long_words=False, break_on_hyphens=False
-            )
+            text, width = self._clean(text), size(sys.stderr)[0]
+            text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
         self.note(text, style)
 
     def error(self, text: str) -> None:
@@ -107,8 +105,8 @@ class Screen:
 
     def reply(self, kind: str, text: str) -> None:
         """A piece of an answer (`text`) or of the model's `reasoning`."""
-        rendered = self._rich and not self.raw
-        if self.muted or not (text := printable(text)) or (kind != "text" and not rendered):
+        text, rendered = printable(text), self._rich and not self.raw
+        if self.muted or not text or (kind != "text" and not rendered):
             return
         if kind != self._kind:
             self.end_reply()
@@ -145,7 +143,8 @@ class Screen:
 
     def frame(self) -> None:
         """Redraw the live lines, if it is time."""
-        if not self._live or (started := time.monotonic()) < self._next_frame:
+        started = time.monotonic()
+        if not self._live or started < self._next_frame:
             return
         columns, rows = size(self._live)
         if self._stream and self._changed:
