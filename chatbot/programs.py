@@ -2,6 +2,7 @@
 
 from chatbot.assistant.graph import SYSTEM, remembering, search_tools
 from chatbot.engine.resources import Program, Resources
+from chatbot.tools.calculate import calculate
 from chatbot.tools.documents import LibraryRetriever
 from chatbot.tools.web import web_tools
 
@@ -50,7 +51,7 @@ def rag(resources: Resources) -> Program:
 
 
 def memory(resources: Resources) -> Program:
-    return remembering(resources, search_tools(resources))
+    return remembering(resources, [*search_tools(resources), calculate])
 
 
 def research(resources: Resources) -> Program:

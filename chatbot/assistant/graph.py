@@ -8,6 +8,7 @@ from chatbot.assistant.own_tools import OwnTools
 from chatbot.engine.resources import Program, Resources
 from chatbot.stages import memory
 from chatbot.stages.search import end_conversation
+from chatbot.tools.calculate import calculate
 from chatbot.tools.documents import documents_tool
 from chatbot.tools.memory import memory_tools
 from chatbot.tools.web import web_tools
@@ -37,7 +38,9 @@ def remembering(
 
 def build(resources: Resources) -> Program:
     library = [] if resources.library.is_empty() else [documents_tool(resources.library)]
-    program = remembering(resources, [*search_tools(resources), *library, *resources.more_tools])
+    program = remembering(
+        resources, [*search_tools(resources), calculate, *library, *resources.more_tools]
+    )
     if not resources.options.no_tools and resources.personal:
         program.late_tools = OwnTools(program.toolbox.tools, resources.settings, resources.options)
     return program

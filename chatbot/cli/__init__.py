@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from chatbot.cli import approvals, doctor, graph, library, stages, threads
+from chatbot.cli import approvals, doctor, graph, library, models, stages, threads
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
 from chatbot.errors import ChatbotError, Interrupted, Paused
@@ -28,6 +28,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         library.docs,
         library.facts,
         approvals.approvals,
+        models.models,
         doctor.doctor,
         doctor.trust,
         doctor.completion,

@@ -35,7 +35,7 @@ def to_record(message: AIMessage | ToolMessage) -> Record:
     """Only what every provider understands, so that a thread can move between them."""
     record: Record = {"id": message.id, "role": "assistant", "content": str(message.text)}
     details: dict[str, Any] = {
-        key: notes(message).get(key) for key in ("sources", "usage", "cut_off")
+        key: notes(message).get(key) for key in ("sources", "usage", "cut_off", "unsupported")
     }
     if isinstance(message, AIMessage):
         calls = [{"id": c["id"], "name": c["name"], "args": c["args"]} for c in message.tool_calls]

@@ -1,8 +1,9 @@
 """A stage's graph on one thread: what it does is written to the transcript as it happens."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager, suppress
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -44,7 +45,6 @@ class Run:
         self.config: Any = {"configurable": {"thread_id": self.thread.id}}
         backend = previous and previous.model.backend
         if backend and backend.choice != session.choice:
-            backend.close()
             backend = None
         self._resources = Resources(
             session.stage,
@@ -109,19 +109,31 @@ class Run:
     async def window_use(self) -> tuple[int, int]:
         return tokens(self.stored_state()["messages"]), await self.model.window()
 
-    async def use_idle_time(self) -> None:
-        """While the user types. Whatever fails here is reported when it is needed."""
-        program, session = self.program, self.session
-        with suppress(ChatbotError):
-            if session.model_is_ready and self.model.backend.reads_ahead:
-                history = self.stored_state()["messages"] if program.sends_history else []
-                system = system_message(program.system, program.facts(), self.thread.summary)
-                await self.model.warm_up([system, *history], program.toolbox.tools)
-            await asyncio.sleep(2)
-            indexes = session.saved and not session.stage.durable
-            if indexes and embedder_for(session.settings).downloaded:
-                while await in_thread(self._resources.recall.catch_up_a_little):
-                    await asyncio.sleep(0.05)
+    async def read_ahead(self, typed: Callable[[], str]) -> None:
+        """Let the model read the next request while the user types it, word by word."""
+        if not (self.session.model_is_ready and self.model.backend.reads_ahead):
+            return
+        program, read = self.program, None
+        history = self.stored_state()["messages"] if program.sends_history else []
+        system = system_message(program.system, program.facts(), self.thread.summary)
+        while True:
+            draft = "" if typed().startswith("/") else re.sub(r"\s*\w{0,20}$", "", typed()[:2_000])
+            if draft != read:
+                await self.model.warm_up([system, *history], draft, program.toolbox.tools)
+            read = draft
+            await asyncio.sleep(0.05)
+
+    async def index_messages(self) -> None:
+        """For idle time: what is left over is done when the threads are searched."""
+        await asyncio.sleep(2)
+        session = self.session
+        if (
+            session.saved
+            and not session.stage.durable
+            and embedder_for(session.settings).downloaded
+        ):
+            while await in_thread(self._resources.recall.catch_up_a_little):
+                await asyncio.sleep(0.05)
 
     def stored_state(self) -> dict[str, Any]:
         messages = self._messages(self.thread.window_start)
@@ -191,9 +203,10 @@ class Run:
             await self.model.abilities(),
             tokens([message]),
         )
-        if abilities.context and size > abilities.context:
+        most = abilities.longest_message or abilities.context
+        if most and size > most:
             raise ChatbotError(
-                f"The message has about {size:,} tokens, and {name} takes {abilities.context:,}. "
+                f"The message has about {size:,} tokens, and {name} takes {most:,}. "
                 "Send a part of it, or ask with `chatbot rag --docs FILE`."
             )
         if isinstance(message.content, list) and not abilities.sees_images:
@@ -273,4 +286,5 @@ class Run:
             turn.sources = list(dict.fromkeys([*turn.sources, *record.get("sources", [])]))
             if record["role"] == "assistant":
                 turn.answer, turn.cut_off = record["content"], "cut_off" in record
+                turn.sources = [] if "unsupported" in record else turn.sources
                 self.shown.clear()

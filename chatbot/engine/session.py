@@ -23,8 +23,6 @@ class Session(OpenThread):
 
     async def close(self) -> None:
         await self.unload()
-        if self._run:
-            self._run.model.backend.close()
         self.release()
 
     async def _load(self) -> "Run":

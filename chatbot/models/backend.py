@@ -22,6 +22,7 @@ class Abilities:
     """All that code above `models/` may know about how one model differs from another."""
 
     context: int | None = None  # the most tokens in a request, where that is known
+    longest_message: int | None = None  # if it can read one in parts that is longer than that
     sees_images: bool = True
     calls_tools: bool = True  # by itself; otherwise they are chosen for it
     writes_at_length: bool = True  # summaries, outlines and articles, in useful time
@@ -89,9 +90,6 @@ class Backend:
 
     def use_thread(self, thread_id: str) -> None:
         """The saved thread that requests belong to from now on, or none."""
-
-    def close(self) -> None:
-        """Give back its memory."""
 
     def _load(self) -> BaseChatModel:
         return connect(self.choice, self.settings)

@@ -85,10 +85,12 @@ class ChatModel(BaseChatModel):
     def budget_spent(self, share: float = 1) -> bool:
         return self.budget is not None and sum(self.spent.values()) >= self.budget * share
 
-    async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[Any]) -> None:
+    async def warm_up(
+        self, messages: Sequence[BaseMessage], draft: str, tools: Sequence[Any]
+    ) -> None:
         """Let the model read the next request's beginning while the user is still typing."""
         system, history = await self._prepare(messages)
-        await self.backend.warm_up([*system, *history], tools)
+        await self.backend.warm_up([*system, *history, HumanMessage(draft)], tools)
 
     @property
     def _llm_type(self) -> str:

@@ -8,7 +8,7 @@ from chatbot.errors import ChatbotError, UsageError
 from chatbot.settings import CHOOSING, Settings, host
 from chatbot.text import is_nearby
 
-EMBEDDED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED = "HuggingFaceTB/SmolLM3-3B"
 ON_THIS_COMPUTER = "local"
 
 
@@ -72,7 +72,7 @@ class Choice:
 
     @property
     def download_notice(self) -> str:
-        size = " (3.4 GB; 1.0 GB is kept)" if self.model == EMBEDDED else ""
+        size = " (1.9 GB; 6.2 GB if it must be converted)" if self.model == EMBEDDED else ""
         return f"The first message downloads {self.model}{size}."
 
     def is_downloaded(self, settings: Settings) -> bool:

@@ -62,7 +62,7 @@ def explain(error: Exception, choice: Choice) -> ChatbotError:
         how = "is rate-limiting you, or your quota is spent" if status == 429 else "failed"
         return _after_a_wait(f"{where} {how} ({status}: {reason}).", error)
     if choice.provider == "local":
-        return ChatbotError(f"The embedded model has stopped ({reason}). Is the memory full?")
+        return Temporary(f"The embedded model has stopped ({reason}). Is the memory full?")
     if "Timeout" in kind:
         return ChatbotError(f"{where} stopped answering. Try again, or raise CHATBOT_TIMEOUT.")
     if "Connect" in kind:

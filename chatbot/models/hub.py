@@ -38,6 +38,10 @@ def list_files(repository: str) -> list[str]:
     return [file.rfilename for file in HfApi().model_info(repository, timeout=20).siblings or []]
 
 
+def size(repository: str, name: str) -> int:
+    return get_hf_file_metadata(hf_hub_url(repository, name), timeout=20).size or 0
+
+
 def download(repository: str, name: str, target: Path, progress: Callable[[str], None]) -> None:
     if target.exists():
         return

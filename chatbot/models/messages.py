@@ -11,6 +11,7 @@ from chatbot.storage.facts import Fact
 from chatbot.text import is_follow_up, paragraphs
 
 NOTHING_FOUND = "Nothing relevant was found in the documents."
+LATER_COUNTS = "Where two of these disagree, the one with the later date counts."
 FACTS = """Facts that the user has told you about themselves, oldest first, each with its date. \
 Where two disagree, the newer one wins:"""
 _PLEASANTRY = re.compile(r"(?i)(\W*\b(hi|hello|thanks|thank you|ok|okay|great|good|bye)\b)+\W*")
@@ -22,7 +23,7 @@ class Notes(TypedDict, total=False):
     typed: str  # a user's message without its attachments
     material: str  # the passages that were put before a question
     sources: list[str]  # where a tool's result, or an answer's material, came from
-    empty: bool  # a search has found nothing
+    unsupported: bool  # an answer says that its material lacks what was asked
     transient: bool  # a tool's result that is not kept after its turn
     quiet: bool  # a tool's result that the model need not read
     usage: dict[str, int]
@@ -70,14 +71,20 @@ def system_message(instructions: str, facts: Sequence[Fact] = (), summary: str =
 
 
 def quote(passages: Sequence[Document]) -> str:
-    """Passages as a model reads them, each under the short name of its source."""
-    labelled = [f"[{p.metadata.get('label', '')}]\n{p.page_content}" for p in passages]
-    return paragraphs(*labelled) or NOTHING_FOUND
+    """Passages as a model reads them, each under the short name of its source and its date."""
+    labelled = [
+        f"[{p.metadata.get('label', '')}] {p.metadata.get('day', '')}\n{p.page_content}"
+        for p in passages
+    ]
+    several_days = len({p.metadata.get("day") for p in passages}) > 1
+    return paragraphs(*labelled, LATER_COUNTS if several_days else "") or NOTHING_FOUND
 
 
 def with_passages(question: BaseMessage, passages: Sequence[Document]) -> BaseMessage:
     message = with_text(question, before=f"{quote(passages)}\n\nThe question:")
-    notes(message).update({"material": quote(passages), "empty": not passages})
+    notes(message).update(
+        {"material": quote(passages), "sources": [p.metadata.get("source", "") for p in passages]}
+    )
     return message
 
 

@@ -133,6 +133,8 @@ class Reply:
             usage_metadata=whole.usage_metadata,
         )
         notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
+        if notes(whole).get("unsupported"):
+            notes(message).update({"unsupported": True, "sources": []})
         if calls:
             kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
             native: dict[str, Any] = {

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from langchain_core.tools import BaseTool
 
-
-def trait(tool: BaseTool | None, name: str, default: Any = None) -> Any:
-    return ((tool and tool.metadata) or {}).get(name, default)
+def trait(tool: object, name: str, default: Any = None) -> Any:
+    return (getattr(tool, "metadata", None) or {}).get(name, default)

@@ -1,5 +1,6 @@
 """The one search index: passages of documents, threads and facts, by keyword and by meaning."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -53,6 +54,15 @@ class Hit:
     @property
     def citation(self) -> str:
         return f"{self.source}, {self.place}" if self.place else self.source
+
+    @property
+    def day(self) -> str:
+        """When a document was written: the date in its name, or else when it was last saved."""
+        if named := re.search(r"\d{4}-\d\d-\d\d", Path(self.source).name):
+            return named[0]
+        with suppress(OSError, ValueError):
+            return str(date.fromtimestamp(Path(self.source).stat().st_mtime))
+        return ""
 
     @property
     def short_citation(self) -> str:

@@ -17,14 +17,14 @@ _UNMARKED = re.compile("[\u0591-\u05c7\u064b-\u065f\u0640]")  # optional in Hebr
 _WORD = re.compile(f"([{_IDEOGRAPHS}]+)|([{_MARKED}]+)|([^\\W_{_IDEOGRAPHS}{_MARKED}]+)")
 
 
-def split(text: str) -> list[str]:
+def split(text: str, most_bytes: int = PASSAGE_BYTES) -> list[str]:
     """Pieces of about equal size, cut between paragraphs or sentences where it can."""
     size = len(text.encode())
-    if size <= PASSAGE_BYTES * 1.1:
+    if size <= most_bytes * 1.1:
         return [text.strip()] if text.strip() else []
     from langchain_text_splitters import RecursiveCharacterTextSplitter
 
-    characters = len(text) / math.ceil(size / PASSAGE_BYTES)
+    characters = len(text) / math.ceil(size / most_bytes)
     splitter = RecursiveCharacterTextSplitter(
         [r"\n\n|[.!?]\s|[。！？]", r"\n", r"\s", ""],
         keep_separator="end",

@@ -13,6 +13,8 @@ from chatbot.support.order_book import Orders, Refund, written
 from chatbot.tools.calls import Call, require_approval, traits
 from chatbot.tools.documents import as_documents
 
+ORDER_ID = {"order_id": "What is the order number?"}
+
 
 def order_status(orders: Orders, order_id: str) -> str:
     order = orders.get(order_id)
@@ -30,7 +32,7 @@ def _ask_reviewer(refund: Refund, *, replaces: bool = False) -> None:
 
 
 def order_tools(orders: Orders) -> list[BaseTool]:
-    @traits(status="looking up order {order_id}", verbatim=True)
+    @traits(status="looking up order {order_id}", verbatim=True, quoted=ORDER_ID)
     @tool
     async def get_order_status(order_id: str) -> str:
         """An order's status, what was paid for it, and what has been refunded."""
@@ -58,7 +60,12 @@ def order_tools(orders: Orders) -> list[BaseTool]:
         """In a task, since a node's later interrupts also accept the id of its first."""
         _ask_reviewer(refund, replaces=True)
 
-    @traits(status="refund on order {order_id}", confirm=False, verbatim=True)
+    @traits(
+        status="refund on order {order_id}",
+        confirm=False,
+        verbatim=True,
+        quoted=ORDER_ID | {"amount": ""},
+    )
     @tool
     async def issue_refund(
         order_id: str, config: RunnableConfig, amount: float | str | None = None
@@ -84,7 +91,7 @@ def policy_tool(policy: Library) -> BaseTool:
     @traits(status="searching the refund policy: {query}", transient=True)
     @tool(response_format="content_and_artifact")
     async def search_policy(query: str) -> tuple[str, list[str]]:
-        """Search the shop's refund policy."""
+        """Search the shop's rules on refunds, returns, exchanges and shipping costs."""
         hits = await in_thread(policy.relevant, query, 3)
         return quote(as_documents(hits)), [hit.short_citation for hit in hits]
 

@@ -18,7 +18,9 @@ async def in_terminal(chat: Conversation) -> None:
     async def use_idle_time() -> None:
         await asyncio.sleep(0.02)  # the prompt is drawn first
         with suppress(ChatbotError):  # the next turn meets the same error, and reports it
-            await (await session.run()).use_idle_time()
+            run = await session.run()
+            jobs = run.read_ahead(prompt.typed_so_far), run.index_messages()
+            await asyncio.gather(*jobs, return_exceptions=True)
 
     with held_back():
         history = session.threads.typed_lately()

@@ -111,6 +111,9 @@ class Prompt:
             self._output.flush()
             return text
 
+    def typed_so_far(self) -> str:
+        return self._session.default_buffer.text
+
     def close(self) -> None:
         self._output.disable_bracketed_paste()
         self._output.flush()

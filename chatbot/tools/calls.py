@@ -17,8 +17,11 @@ class Traits(TypedDict, total=False):
     confirm: bool  # always or never pause first, whatever --confirm-tools says
     quiet: bool  # the model need not read the result before it answers
     transient: bool  # the result is private or may go stale: it lasts for one turn
-    verbatim: bool  # its result is a whole answer, which a small model could only garble
-    answers: Callable[[str], bool]  # whether it is known to have the answer to a message
+    # For a model that cannot call tools itself; see models/embedded/router.py.
+    verbatim: bool  # its result is a whole answer
+    knows: Callable[[str], bool]  # whether it has something on a message
+    quoted: dict[str, str]  # arguments that must be the user's words, and what to ask if one is not
+    needs_context: tuple[str, ...]  # arguments that such a model is not asked for
 
 
 def traits(**described: Unpack[Traits]) -> Callable[[BaseTool], BaseTool]:

@@ -16,13 +16,13 @@ from chatbot.storage.library import Library
 from chatbot.tools.calls import traits
 
 OVERVIEW = re.compile(r"(?i)\b(summar\w+|overview|what('s| is) (this|it|the \w+)( \w+)? about)")
-# A question about the user's own affairs or one certain thing, rather than about things in general.
-PARTICULAR = re.compile(r"(?i)^(?=(wh|how\b|.*\?$)).*\b(I|my|we|our|the)\b")
 
 
 def as_documents(hits: list[Hit]) -> list[Document]:
     return [
-        Document(hit.text, metadata={"source": hit.citation, "label": hit.short_citation})
+        Document(
+            hit.text, metadata={"source": hit.citation, "label": hit.short_citation, "day": hit.day}
+        )
         for hit in hits
     ]
 
@@ -51,15 +51,14 @@ class LibraryRetriever(BaseRetriever):
 
 
 def documents_tool(library: Library) -> BaseTool:
-    def answers(message: str) -> bool:
-        return bool(PARTICULAR.search(message)) and any(
-            h.close for h in library.relevant(message, 1)
-        )
+    def knows(message: str) -> bool:
+        return any(hit.close for hit in library.relevant(message, 1))
 
-    @traits(status="searching your documents: {query}", transient=True, answers=answers)
+    @traits(status="searching your documents: {query}", transient=True, knows=knows)
     @tool(response_format="content_and_artifact")
     async def search_documents(query: str) -> tuple[str, list[str]]:
-        """Search the user's own documents. Name the file and page or heading of what you use.
+        """Search the user's own notes and files, for any question about their life, home, work,
+        team, plans or things. Name the file and page or heading of what you use.
         If nothing is found, say so, and do not guess."""
         hits = await in_thread(library.relevant, query)
         return quote(as_documents(hits)), [hit.citation for hit in hits]

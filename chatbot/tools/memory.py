@@ -11,6 +11,7 @@ from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
 from chatbot.storage.facts import Facts
 from chatbot.storage.passages import term_stems
+from chatbot.storage.picking import nearest
 from chatbot.storage.recall import Recall
 from chatbot.text import sentences
 from chatbot.tools.calls import Call, require_approval, traits
@@ -30,13 +31,13 @@ def own_words(fact: str, said: str) -> str:
 
 
 def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
-    @traits(status="", quiet=True)
+    @traits(status="", quiet=True, needs_context=("replaces", "more_to_say"))
     @tool
     async def remember_fact(
         fact: str, config: RunnableConfig, replaces: int | None = None, more_to_say: bool = False
     ) -> str:
-        """Keep a lasting fact that the user has just told you about themselves, quoted in their
-        own words; call it once for each. Not for small talk, moods or tasks. `replaces` is the
+        """Keep a lasting fact that the user has just stated about themselves. Quote their own
+        words, and call it once for each. Not for small talk, moods or tasks. `replaces` is the
         number of a known fact that is no longer true. Answer the user in the same reply, or else
         set `more_to_say`."""
         fact = own_words(fact, Call.of(config).said)
@@ -46,12 +47,18 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
     @task
     async def fact_to_forget(wanted: str) -> int:
         """A task's result is checkpointed, so what is erased is what the user was shown."""
-        return (await in_thread(facts.match, wanted, audience)).id
+        try:
+            return facts.match(wanted, audience).id
+        except ChatbotError:  # a guess will do, since the user is asked
+            known = {fact.text: fact.id for fact in facts.all(audience)}
+            if best := nearest(list(known), wanted, least=0.5):
+                return known[best[0]]
+            raise
 
     @traits(status="", confirm=False, transient=True, verbatim=True)
     @tool
     async def forget_fact(fact: str) -> str:
-        """Erase a known fact, given by its number, when the user asks you to. They confirm it."""
+        """Erase a remembered fact when the user asks you to. Give its number; they confirm it."""
         known = await in_thread(facts.match, str(await fact_to_forget(fact)), audience)
         require_approval("forget_fact", {"fact": known.text})
         report(Status(await in_thread(facts.forget, known)))

@@ -94,7 +94,7 @@ class Toolbox:
             status=result.status,
         )
         if template is not None and isinstance(result.artifact, list):
-            notes(message).update({"sources": result.artifact, "empty": not result.artifact})
+            notes(message)["sources"] = result.artifact
         notes(message)["transient"] = trait(tool, "transient", False)
         notes(message)["quiet"] = trait(tool, "quiet", False)
         return {"messages": [message]}

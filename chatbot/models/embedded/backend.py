@@ -1,44 +1,37 @@
 """The embedded model, with the tool calls that the graphs expect of every model."""
 
-import json
-import threading
+import re
 from collections.abc import AsyncGenerator, Sequence
-from pathlib import Path
+from concurrent.futures import Future
+from contextlib import aclosing
 from typing import Any
 
-import httpx
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import (
-    AIMessageChunk,
-    BaseMessage,
-    HumanMessage,
-    ToolMessage,
-    convert_to_messages,
-)
-from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.outputs import ChatGenerationChunk
-from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SecretStr
 
 from chatbot.background import in_thread
-from chatbot.events import Progress, report
+from chatbot.events import Status, report
 from chatbot.models.backend import Abilities, Backend
 from chatbot.models.choice import Choice
 from chatbot.models.embedded import prompt
-from chatbot.models.embedded.phrases import HINTS
-from chatbot.models.embedded.router import Router, find_arguments
-from chatbot.models.embedded.server import ANSWER_SLOT, CONNECTION, Server
+from chatbot.models.embedded.reading import NotStated, Reader
+from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
+from chatbot.models.embedded.router import Router
+from chatbot.models.embedded.server import Server
 from chatbot.models.embeddings import embedder_for
-from chatbot.models.messages import notes, said, standalone_question
+from chatbot.models.messages import notes, this_turn
 from chatbot.models.providers import STREAMING
-from chatbot.models.providers.openai import ChatCompletions, enforce
+from chatbot.models.providers.openai import ChatCompletions
 from chatbot.models.traits import trait
 from chatbot.settings import Settings
-from chatbot.text import sentences
 
-LONGEST_ANSWER = 1_024
-LARGE_BYTES = 4_000_000_000  # of a model that is treated like a provider's
+# From this size of its file on, a model is trusted with long texts and gets a longer context.
+LARGE_BYTES = 2_300_000_000
+SMALL_TOKENS, LARGE_TOKENS, ROUTING_TOKENS = 8_192, 32_768, 1_536
+LONGEST_ANSWER, LONGEST_MESSAGE = 1_024, 40_000  # tokens, for a small model
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
 class EmbeddedBackend(Backend):
@@ -47,80 +40,41 @@ class EmbeddedBackend(Backend):
     def __init__(self, choice: Choice, settings: Settings) -> None:
         super().__init__(choice, settings)
         self.embedder = embedder_for(settings)
-        self.thread_id = self._restored = ""
-        self._preparing = threading.Lock()
+        self._thread_id = ""
+        self._routers: dict[tuple[int, ...], Router] = {}
+
+    def preload(self) -> Future[BaseChatModel]:
+        if self._is_loaded() and not self.server.is_running():  # idle too long, or a crash
+            self._loading = None
+        return super().preload()
 
     async def abilities(self) -> Abilities:
         await self.client()
         return self._abilities
 
-    async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> None:
-        await in_thread(self._prepare, tools)
-        turns = await in_thread(prompt.plain, messages, self.embedder)
-        whole = await in_thread(self.server.format, [*turns, {"role": "user", "content": "\0"}])
-        await self.server.read_until_cancelled(whole.rpartition("\0")[0], ANSWER_SLOT)
-
     def use_thread(self, thread_id: str) -> None:
-        """Reading a long thread again takes half a minute; restoring its cache, a second."""
-        if self.thread_id and self._restored == self.thread_id:
-            self.server.save(ANSWER_SLOT, self._thread_cache, keep=1)
-        self.thread_id = thread_id
+        if self._is_loaded():
+            self.server.leave(self._thread_id)
+        self._thread_id = thread_id
 
-    def close(self) -> None:
-        if self._loading:
-            self._loading.add_done_callback(
-                lambda done: None if done.exception() else self.server.stop()
-            )
+    async def warm_up(self, messages: Sequence[BaseMessage], tools: Sequence[Any]) -> None:
+        """The last message is what the user has typed so far."""
+        await self._begin()
+        if self.server.calls_tools:
+            return
+        if tools:
+            router = self._router(tools)
+            await self.server.begin_routing_with(router.prefix)
+            await self.server.read(router.prompt(messages).rstrip(), ROUTING_SLOT)
+        *turns, _ = await self._plain(messages)
+        draft = {"role": "user", "content": f"{prompt.inert(messages[-1].text)}\0"}
+        await self.server.read(
+            (await self._format([*turns, draft])).rpartition("\0")[0], ANSWER_SLOT
+        )
 
     async def chance_of_yes(self, question: str) -> float:
-        await self.client()
-        chances = await in_thread(self.server.next_word, prompt.inert(question), ANSWER_SLOT)
-        yes, no = chances.get("yes", 0), chances.get("no", 0)
-        return yes / (yes + 1.1 * no + 1e-9)
-
-    @property
-    def _thread_cache(self) -> Path:
-        return self.settings.prompt_caches / f"thread-{self.thread_id}-{self.router.model_id}"
-
-    def _load(self) -> BaseChatModel:
-        file = self.choice.model_file(self.settings)
-        if not file.exists():
-            from chatbot.models.embedded.files import fetch
-
-            fetch(self.choice.model, file, lambda text: setattr(self, "progress", text))
-        self.progress = "loading the model"
-        model_id = f"{file.stat().st_size:x}{file.stat().st_mtime_ns:x}"
-        self.server = Server(file, self.settings.prompt_caches)
-        routing = self.settings.cache_folder / "routing"
-        self.router = Router(self.server, self.embedder, model_id, routing)
-        large = file.stat().st_size > LARGE_BYTES
-        self._abilities = Abilities(
-            self.server.context,
-            sees_images=False,
-            calls_tools=self.server.calls_tools,
-            writes_at_length=large,
-            passages=6 if large else 2,
-            requests_at_once=1,
-        )
-        temperature = self.settings.number("CHATBOT_TEMPERATURE")
-        return ChatCompletions(
-            model=self.choice.model,
-            base_url=f"{self.server.url}/v1",
-            api_key=SecretStr(self.server.key),
-            http_async_client=httpx.AsyncClient(**CONNECTION),
-            temperature=0.2 if temperature is None else temperature,
-            max_completion_tokens=LONGEST_ANSWER,
-            extra_body={"id_slot": ANSWER_SLOT, "repeat_penalty": 1.05},
-            **STREAMING,
-        )
-
-    def _prepare(self, tools: Sequence[BaseTool]) -> None:
-        with self._preparing:
-            if tools and not self.server.calls_tools:
-                self.router.prepare(tools)
-            if self.thread_id and self._restored != self.thread_id:
-                self._restored = self.thread_id
-                self.server.restore(ANSWER_SLOT, self._thread_cache)
+        await self._begin()
+        return await self._chance_of_yes([{"role": "user", "content": prompt.inert(question)}])
 
     async def stream(
         self,
@@ -129,71 +83,124 @@ class EmbeddedBackend(Backend):
         tool_choice: Any = None,
         **arguments: Any,
     ) -> AsyncGenerator[ChatGenerationChunk]:
-        await in_thread(self._prepare, tools)
+        await self._begin()
         if not self.server.calls_tools:
-            if chunk := await self._instead_of_answer(messages, tools):
-                yield ChatGenerationChunk(message=chunk)
+            step = await self._next_step(messages, tools, tool_choice)
+            if isinstance(step, AIMessageChunk):
+                yield ChatGenerationChunk(message=step)
                 return
-            results = [result for result in _results(messages) if not notes(result).get("quiet")]
-            if results:
-                report(Progress("reading the results"))
-            turns = await in_thread(prompt.plain, messages, self.embedder, results)
-            messages, tools = convert_to_messages(turns), ()
-        async for piece in super().stream(messages, tools, tool_choice, **arguments):
-            yield piece
+            messages, tools = convert_to_messages(step), ()
+        text = ""
+        async with aclosing(super().stream(messages, tools, tool_choice, **arguments)) as chunks:
+            async for chunk in chunks:
+                chunk.message.content = chunk.text if text else chunk.text.lstrip()
+                text += chunk.message.text
+                yield chunk
+                if is_looping(text):
+                    report(Status("the reply was repeating itself, and was stopped"))
+                    return
 
-    async def _instead_of_answer(
-        self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]
-    ) -> AIMessageChunk | None:
-        """A tool call, or a result that the model could only garble."""
-        last = notes(messages[-1])
-        if last.get("empty"):  # it would make up what the search has not found
-            return AIMessageChunk(content=last.get("material", messages[-1].text))
-        if results := _results(messages):
-            called = next((t for t in tools if t.name == results[-1].name), None)
-            failed = results[-1].status == "error" and not trait(called, "quiet")
-            return (
-                AIMessageChunk(content=results[-1].text)
-                if trait(called, "verbatim") or failed
-                else None
-            )
-        typed = [said(m) for m in reversed(messages) if isinstance(m, HumanMessage)]
+    async def _next_step(
+        self, messages: Sequence[BaseMessage], tools: Sequence[Any], tool_choice: Any
+    ) -> AIMessageChunk | prompt.Turns:
+        """A tool call, an answer that needs no model, or the turns that the model is to answer."""
+        last = messages[-1]
+        if isinstance(last, ToolMessage) and tools:
+            called = self._router(tools).options.get(str(last.name))
+            tool = called and called.tool
+            if trait(tool, "verbatim") or (last.status == "error" and not trait(tool, "quiet")):
+                return AIMessageChunk(content=last.text)  # it could only garble this
         # A question about an attachment is answered from it.
-        if not tools or "typed" in last:
-            return None
-        if len(typed) > 1 and any(
-            messages[-2].text == HINTS.get(t.name, {}).get("asks") for t in tools
-        ):
-            typed[0] = f"{typed[1]} {typed[0]}"
-        if not (tool := await in_thread(self.router.choose, typed, tools)):
-            return None
-        found: dict[str, Any] | None = find_arguments(tool, typed)
-        if found is None:
-            return AIMessageChunk(content=HINTS[tool.name]["asks"])
-        if found.get("query") == typed[0]:
-            found["query"] = standalone_question(messages) or typed[0]
-        if tool.args and not found:
-            schema = convert_to_openai_tool(tool)["function"]["parameters"]
-            asked = f"Function {tool.name}: {tool.description}\nIts arguments for: {typed[0]}"
-            pieces = super().stream([HumanMessage(asked)], **enforce(schema))
-            try:
-                found = json.loads("".join([piece.text async for piece in pieces]))
-            except ValueError:
-                return None
-        each = [found]
-        for sentence in sentences(typed[0])[:10] if "judged_by" in HINTS.get(tool.name, {}) else ():
-            more = find_arguments(tool, [sentence])
-            chosen = await in_thread(self.router.choose, [sentence], tools)
-            if more and more not in each and chosen is tool:
-                each.append(more)
-        calls = [
-            tool_call_chunk(name=tool.name, args=json.dumps(arguments), index=number)
-            for number, arguments in enumerate(each)
-        ]
-        return AIMessageChunk(content="", tool_call_chunks=calls)
+        if tools and not prompt.attachments(this_turn(messages)[0]):
+            forced = None if tool_choice in ("auto", "none") else tool_choice
+            call = await self._router(tools).next_call(
+                self.server, messages, forced and str(forced)
+            )
+            if isinstance(call, str):
+                return AIMessageChunk(content=call)
+            if call:
+                return AIMessageChunk(content="", tool_calls=[call])
+        reader = Reader(self.embedder, self._chance_of_yes, self._write)
+        turns = await reader.prepare(messages, await self._plain(messages))
+        if isinstance(turns, NotStated):
+            answer = AIMessageChunk(content=turns.text)
+            notes(answer)["unsupported"] = True
+            return answer
+        return turns
+
+    async def _begin(self) -> None:
+        await self.client()
+        await in_thread(self.server.take_for, self._thread_id)
+
+    def _is_loaded(self) -> bool:
+        return bool(self._loading and self._loading.done() and not self._loading.exception())
+
+    def _router(self, tools: Sequence[Any]) -> Router:
+        key = tuple(map(id, tools))
+        if key not in self._routers:
+            self._routers[key] = Router(tools)
+        return self._routers[key]
+
+    async def _plain(self, messages: Sequence[BaseMessage]) -> prompt.Turns:
+        return await in_thread(prompt.plain, messages, self.embedder, self.server.template)
+
+    async def _format(self, turns: prompt.Turns) -> str:
+        if turns[0]["role"] != "system" and "/system_override" in self.server.template:
+            turns = [{"role": "system", "content": "/system_override"}, *turns]
+        answer = await self.server.post("/apply-template", messages=turns, **NO_THINKING)
+        return str(answer["prompt"])
+
+    async def _chance_of_yes(self, turns: prompt.Turns) -> float:
+        text = await self._format(turns)
+        odds = await self.server.odds(text, ANSWER_SLOT)
+        likeliest = max(odds, key=lambda token: odds[token], default="")
+        if likeliest.isspace():  # some models begin every answer with a line break
+            odds = await self.server.odds(text + likeliest, ANSWER_SLOT)
+        yes, no = (
+            sum(chance for token, chance in odds.items() if token.strip().lower() == word)
+            for word in ("yes", "no")
+        )
+        return yes / (yes + no) if yes else 0
+
+    async def _write(self, task: str) -> str:
+        text = await self._format([{"role": "user", "content": task}])
+        limits = {"n_predict": 120, "temperature": 0, "id_slot": ANSWER_SLOT}
+        return str(
+            (await self.server.post("/completion", prompt=text, **limits))["content"]
+        ).strip()
+
+    def _load(self) -> BaseChatModel:
+        file = self.choice.model_file(self.settings)
+        if not file.exists():
+            from chatbot.models.embedded.files import fetch
+
+            fetch(self.choice.model, file, lambda text: setattr(self, "progress", text))
+        self.progress = "loading the model"
+        large = file.stat().st_size > LARGE_BYTES
+        tokens = LARGE_TOKENS if large else SMALL_TOKENS
+        server = self.server = Server(self.settings, file, tokens)
+        self._abilities = Abilities(
+            context=min(server.tokens, tokens - (0 if server.calls_tools else ROUTING_TOKENS)),
+            longest_message=None if server.calls_tools else LONGEST_MESSAGE,
+            sees_images=False,
+            calls_tools=server.calls_tools,
+            writes_at_length=large,
+            passages=6 if large else 4,
+            requests_at_once=1,
+        )
+        return ChatCompletions(
+            model=self.choice.model,
+            base_url=f"{server.url}/v1",
+            api_key=SecretStr(server.key),
+            http_async_client=server.client(),
+            temperature=self.settings.number("CHATBOT_TEMPERATURE") or 0,
+            max_completion_tokens=None if large else LONGEST_ANSWER,
+            extra_body={"id_slot": ANSWER_SLOT, **({} if large else NO_THINKING)},
+            **STREAMING,
+        )
 
 
-def _results(messages: Sequence[BaseMessage]) -> list[ToolMessage]:
-    """The tool results that the next reply follows."""
-    count = next(n for n, m in enumerate(reversed(messages)) if not isinstance(m, ToolMessage))
-    return [m for m in messages[len(messages) - count :] if isinstance(m, ToolMessage)]
+def is_looping(text: str) -> bool:
+    """Whether the last hundred characters have been written twice before, list numbers aside."""
+    text = re.sub(r"(?m)^\s*\d+[.)]", "", text[-4_000:])
+    return len(text) > 100 and text.count(text[-100:]) >= 3

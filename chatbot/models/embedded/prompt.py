@@ -3,15 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, said
-from chatbot.storage.picking import nearest, pick
-from chatbot.text import URL, sentences, statements, today
+from chatbot.readers.attachments import attached
+from chatbot.storage.picking import nearest
+from chatbot.text import paragraphs, sentences, today
 
-RESULT_CHARACTERS = 900
-NOTE_SIMILARITY = 0.2
+Turns = list[dict[str, str]]
+LONG_ATTACHMENT = 6_000  # characters; a longer one is not read in one go
+FACT_CHARACTERS = 500
+REMINDER_SIMILARITY = 0.25
 
 
 def inert(text: str) -> str:
@@ -19,54 +22,51 @@ def inert(text: str) -> str:
     return text.replace("<|", "<\u200b|")
 
 
-def plain(
-    messages: Sequence[BaseMessage], embedder: Embedder, results: Sequence[ToolMessage] = ()
-) -> list[dict[str, str]]:
-    """Without earlier tool calls and results: the answers that followed them say enough.
+def attachments(message: BaseMessage) -> str:
+    """Shown a file between tags, it would copy the file instead of working on it."""
+    files = attached(message.text) if "typed" in notes(message) else []
+    return paragraphs(*(f"Text of {name}:\n{text}" for name, text in files))
 
-    A small model overlooks what was said long ago, so a message is preceded by the user's earlier
-    statements that bear on it. They are the same in every later request, which keeps the cache.
+
+def request(message: BaseMessage) -> str:
+    """All that the user asks for: their words, and what the program has added after them."""
+    return (
+        message.text[message.text.rfind(said(message)) :]
+        if said(message)
+        else (message.text.rpartition("</attachment>")[2].strip())
+    )
+
+
+def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) -> Turns:
+    """Without tool calls and their results: the answers that followed them say enough.
+
+    Each message is the same in every later request, which keeps the model's cache.
     """
-    turns: list[tuple[str, str]] = []
-    material = "\n\n".join(result.text for result in results)
-    if "material" in notes(messages[-1]):
-        material = notes(messages[-1])["material"]
-        messages = [*messages[:-1], HumanMessage(said(messages[-1]))]
     typed = [said(message) for message in messages if isinstance(message, HumanMessage)]
-    system = notes(messages[0])
-    summary = [s.removeprefix("User: ") for s in sentences(system.get("summary", ""))]
-    facts = [*system.get("facts", []), *summary]
-    # What was told in this thread counts from its own place on, not from the start.
-    known = [fact for fact in facts if not any(fact in text for text in typed)]
+    turns: list[tuple[str, str]] = []
+    known: list[str] = []
+    system = ""
     for message in messages:
         if isinstance(message, SystemMessage):
-            turns.append(("system", system.get("instructions", message.text)))
+            parts = notes(message)
+            summary = [line.removeprefix("User: ") for line in sentences(parts.get("summary", ""))]
+            # What was told in this thread counts from its own place on, not from the start.
+            known = [*parts.get("facts", []), *summary]
+            known = [fact for fact in known if not any(fact in text for text in typed)]
+            system = (
+                paragraphs(parts["instructions"], today()) if "facts" in parts else message.text
+            )
         elif isinstance(message, HumanMessage):
-            lately = " ".join(text for _, text in turns[-4:])
-            near = nearest(known, said(message), embedder, NOTE_SIMILARITY)[:2]
+            files = attachments(message)
+            files = "(a long attachment)" if len(files) > LONG_ATTACHMENT else files
+            near = nearest(known, said(message), embedder, REMINDER_SIMILARITY)[:3]
             # In the order in which they were told, so that a correction comes last.
-            reminders = [
-                f"{n.rstrip('.!')}." for n in sorted(near, key=known.index) if n not in lately
-            ]
-            if re.search(r"(?i)\b(date|day is|year is|month is)\b", said(message)):
-                reminders.append(today())
-            turns.append(("user", " ".join([*reminders, _untagged(message.text)])))
-            known += statements(said(message))
+            about = " ".join(f"{fact.rstrip('.!')}." for fact in sorted(near, key=known.index))
+            about = about and f"(Keep in mind what I told you before: {about})"
+            turns.append(("user", paragraphs(files, request(message), about)))
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
-    if material:
-        lines = [line[:400] for line in sentences(material) if not URL.fullmatch(line)]
-        found = "\n".join(pick(lines, typed[-1], RESULT_CHARACTERS, embedder))
-        asked = f"Information:\n{found}\n\nAnswer briefly from this information: {typed[-1][:300]}"
-        turns[-1] = "user", f"{turns[-1][1]}\n\n{asked}"
+    if "/system_override" in template:  # such a template takes orders from the system message
+        system = re.sub(r"/(?=(no_)?think)", "/\u200b", system) + " /system_override"
+    turns = [("system", system), *turns] if system else turns
     return [{"role": role, "content": inert(text)} for role, text in turns]
-
-
-def _untagged(text: str) -> str:
-    """Shown a file between tags, it would copy the file instead of working on it."""
-    files, closed, typed = text.rpartition("\n</attachment>")
-    if not closed:
-        return text
-    files = re.sub(r'(?m)^<attachment name="(.*)">$', r"Here is the text of \1:\n", files)
-    task = typed and f"\n\nDo this with the text above: {typed.strip()}"
-    return files.replace("\n</attachment>", "") + task

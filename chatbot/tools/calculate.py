@@ -1,0 +1,92 @@
+"""Arithmetic and dates, which models get wrong in their heads."""
+
+import math
+import re
+from datetime import date, timedelta
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from typing import Any
+
+from langchain_core.tools import tool
+
+from chatbot.errors import ChatbotError, cause
+from chatbot.tools.calls import traits
+
+LONGEST, MOST_BITS = 500, 12_000
+FUNCTIONS = ("sqrt", "log", "log10", "log2", "exp", "sin", "cos", "tan", "floor", "ceil", "gcd")
+# How people write it, and how Python does.
+NOTATION = {
+    r"[×·]|(?<=[\d)\s])x(?=[\s\d(])|(?<=%)\s*of\b": "*",
+    r"÷": "/",
+    r"−": "-",
+    r"\^": "**",
+    r"[$€£¥₹]|=\s*$": "",
+    r"\b(\d{4})-0?(\d\d?)-0?(\d\d?)\b": r"date(\1, \2, \3)",
+    r"\b(\d+) ?(day|week|month|year)s?\b": r"span(\2s=\1)",
+    r"(?<![\w.])(\d*\.?\d+)\s*%(?!\s*[\w(])": r"(\1 / 100)",
+    r"(?<![\w.])(\d*\.\d+(?:e[+-]?\d+)?)": r"exact('\1')",
+}
+
+
+@traits(status="calculating {expression}", confirm=False)
+@tool
+def calculate(expression: str) -> str:
+    """Work out arithmetic, a percentage, a date, a weekday or the days between dates. Never do
+    that in your head. Examples: `17% * 2340`, `sqrt(2) ** 3`, `2027-03-14 - today`,
+    `2027-01-31 + 6 weeks`. Write numbers without thousands separators."""
+    try:
+        return _written(_evaluate(expression))
+    except Exception as error:  # the parser, the evaluator and each function have their own
+        raise ChatbotError(f"Cannot calculate {expression[:100]!r}: {cause(error)}") from error
+
+
+def _evaluate(expression: str) -> Any:
+    import ast
+
+    from dateutil.relativedelta import relativedelta
+    from simpleeval import SimpleEval
+
+    if len(expression) > LONGEST:
+        raise ValueError(f"it is longer than {LONGEST} characters")
+    if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments
+        expression = re.sub(r"(?<=\d),(?=\d{3}\b)", "", expression)
+    for pattern, replacement in NOTATION.items():
+        expression = re.sub(pattern, replacement, expression)
+    functions = {name: getattr(math, name) for name in FUNCTIONS}
+    functions |= {"round": round, "abs": abs, "min": min, "max": max, "exact": Fraction}
+    functions |= {"date": date, "span": relativedelta, "today": date.today, "weekday": lambda d: d}
+    evaluator = SimpleEval(
+        functions=functions, names={"today": date.today(), "pi": math.pi, "e": math.e}
+    )
+    evaluator.operators |= {ast.Pow: _power, ast.Div: lambda a, b: _number(a) / _number(b)}
+    for node in (ast.Attribute, ast.Subscript, ast.JoinedStr):
+        del evaluator.nodes[node]
+    return evaluator.eval(expression.strip())
+
+
+def _number(value: Any) -> Any:
+    """Whole numbers divide exactly, and a span between dates counts as its days."""
+    value = value.days if isinstance(value, timedelta) else value
+    return Fraction(value) if isinstance(value, int) else value
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    size = sum(part.bit_length() for part in Fraction(base).as_integer_ratio())
+    return (
+        _number(base) ** exponent if size * abs(exponent) < MOST_BITS else float(base) ** exponent
+    )
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, date):
+        return f"{value:%A}, {value.day} {value:%B %Y} ({value})"
+    if isinstance(value, timedelta):
+        return f"{value.days} days"
+    if not isinstance(value, int | float | Fraction):
+        raise ValueError("that is neither a number nor a date")
+    if isinstance(value, bool) or (value == int(value) and not isinstance(value, float)):
+        return str(value)
+    digits = max(12, len(str(int(value))) + 2 if isinstance(value, Fraction) else 0)
+    with localcontext(prec=digits):
+        top, bottom = value.as_integer_ratio()
+        return f"{(Decimal(top) / bottom).normalize():f}"
