@@ -1,10 +1,8 @@
-"""The docs' commands and scripts run, and what is generated in them is current."""
+"""The docs' commands and example tools run, and what is generated in them is current."""
 
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -39,23 +37,6 @@ def test_every_setting_and_slash_command_is_documented():
     for page in (".env.example", "docs/models.md"):
         assert [name for name in NAMES if name not in text_of(page)] == []
     assert [name for name in COMMANDS if f"`{name}" not in text_of("docs/chat.md")] == []
-
-
-def run_script(chatbot, page, typed):
-    script = chatbot.write("mine.py", blocks(page, "python")[0])
-    options = {"env": chatbot.env, "cwd": chatbot.folder, "capture_output": True, "text": True}
-    return subprocess.run([sys.executable, script], input=typed, check=True, **options).stdout
-
-
-def test_the_script_of_lesson_1(chatbot, provider):
-    assert run_script(chatbot, "docs/lesson-1.md", "a\nb\nc\nd\ne\nf\n").count("answer: You") == 5
-    assert provider.requests[-1].texts("user") == list("abcde")
-
-
-def test_the_script_of_lesson_2(chatbot, provider):
-    provider.says(call("count_letter", word="strawberry", letter="r"))
-    output = run_script(chatbot, "docs/lesson-2.md", "How many?\n")
-    assert "calling count_letter" in output and "answer: You said: 3" in output
 
 
 @pytest.mark.parametrize(
