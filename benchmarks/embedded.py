@@ -1,21 +1,34 @@
-"""The default embedded model: how soon it answers, and how well it chooses tools.
+"""The default embedded model: how soon it answers, and whether it knows a goodbye.
 
-python -m benchmarks.embedded DATA   (a folder with clinc150/)
+python -m benchmarks.embedded DATA [latency] [one_shot] [goodbyes]   (a folder with clinc150/)
+
+With `ollama` on the path, `one_shot` times it on the same model file.
 """
 
+import asyncio
 import os
 import random
 import re
+import shutil
+import socket
+import subprocess
 import sys
 import time
-from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.bench import load, row, scratch
+from langchain_core.messages import HumanMessage
+
+import chatbot as api
+from benchmarks.bench import load, measure, medians, row, scratch
 from chatbot.models.choice import choose
-from chatbot.nodes.services import Services
-from chatbot.settings import Options, Settings
-from chatbot.stages import chat
+from chatbot.models.embedded.router import Router
+from chatbot.settings import Settings
+from chatbot.stages.search import end_conversation
+from chatbot.tools.calculate import calculate
+from chatbot.tools.memory import memory_tools
+from chatbot.tools.web import web_tools
+from tests.conftest import wait_for
 from tests.pty import Terminal
 
 TURNS = [
@@ -38,17 +51,28 @@ TURNS = [
     "Thanks, that is helpful.",
     "Where does my sister live?",
 ]
-TYPING_SECONDS = 1
+SECONDS_A_KEY = 0.2  # 60 words a minute
+QUESTION = "What is the capital of {}? One word."
+COUNTRIES = ["Peru", "Kenya", "Norway", "Japan", "Cuba", "Ghana", "Nepal", "Chile", "Spain", "Mali"]
 
 
 def first_word(screen, text):
     screen.ready(600)
-    time.sleep(TYPING_SECONDS)
+    for key in text:
+        screen.type(key)
+        time.sleep(SECONDS_A_KEY)
     mark, started = len(screen.raw), time.perf_counter()
-    screen.type(text + "\r").until(lambda: b"answer:" in screen.raw[mark:], 600)
+    screen.type("\r").until(lambda: b"answer:" in screen.raw[mark:], 600)
     seconds = time.perf_counter() - started
     screen.ready(600)
     return seconds
+
+
+def peak_memory(screen):
+    """Of the terminal's process and the resident one."""
+    pids = subprocess.check_output(["pgrep", "-f", "chatbot.models.embedded.host"]).split()
+    reports = [Path(f"/proc/{int(pid)}/status").read_text() for pid in [screen.child.pid, *pids]]
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", report)[1]) for report in reports) * 1024
 
 
 def once_loaded(chatbot, *arguments):
@@ -61,50 +85,84 @@ def latency(data):
         chatbot("chat", "hi")  # the routing examples are read once after the download
         screen = once_loaded(chatbot)
         times = [first_word(screen, text) for text in TURNS]
-        children = " ".join(
-            f.read_text() for f in Path(f"/proc/{screen.child.pid}").glob("task/*/children")
-        )
-        reports = [
-            Path(f"/proc/{pid}/status").read_text() for pid in [screen.child.pid, *children.split()]
-        ]
-        peak = sum(int(re.search(r"VmHWM:\s*(\d+)", report)[1]) for report in reports)
         row("first word, turns 1 to 20 (s)", " ".join(f"{seconds:.1f}" for seconds in times))
         row("turn 20, on what turn 1 told", screen.text.rpartition("answer: ")[2].split("\n")[0])
-        row("peak memory of both processes", f"{peak * 1024 / 1e9:.2f} GB")
+        row("peak memory of both processes", f"{peak_memory(screen) / 1e9:.2f} GB")
         screen.type("\x04").exit_code()
         screen = once_loaded(chatbot, "-c")
         row("first word after `-c`", f"{first_word(screen, 'What is the largest desert?'):.1f} s")
         screen.type("\x04").exit_code()
 
 
-def routing(data):
-    """Thresholds were set on the even rows of CLINC150. These are the odd ones."""
+@contextmanager
+def ollama(chatbot):
+    """Yields the environment for a server of our own that has the model's file as `same`."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    env = chatbot.env | {
+        "OLLAMA_HOST": address,
+        "HOME": str(chatbot.folder),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    file = choose(settings := Settings(), "local").model_file(settings)
+    with subprocess.Popen(["ollama", "serve"], **quiet) as server:
+        try:
+            wait_for(lambda: subprocess.run(["ollama", "list"], **quiet).returncode == 0)
+            recipe = chatbot.write("Modelfile", f"FROM {file}\nSYSTEM /no_think\n")
+            subprocess.run(["ollama", "create", "same", "-f", recipe], check=True, **quiet)
+            yield env
+        finally:
+            server.terminate()
+
+
+def first_and_later(command, env):
+    countries = iter(COUNTRIES)
+
+    def ask():
+        return measure([*command, QUESTION.format(next(countries))], env)[0]
+
+    return ask(), *medians([ask], 3), ask
+
+
+def one_shot(data):
+    with scratch("local") as (chatbot, _, _):
+        chatbot("chat", "hi"), chatbot("models", "stop")
+        first, later, ask = first_and_later(chatbot.command("chat"), chatbot.env)
+        row("a one-shot answer: the first, a later one, ratio", first, later, later / first)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            [slowed] = medians([ask], 3)
+            busy.kill()
+        row("beside one busy core, ratio", slowed, slowed / later)
+        chatbot("models", "stop")
+        if shutil.which("ollama"):
+            with ollama(chatbot) as env:
+                first, later, _ = first_and_later(["ollama", "run", "same"], env)
+            row("`ollama run`: the first, a later one, ratio", first, later, later / first)
+
+
+def goodbyes(data):
+    """The examples were chosen on the even rows of CLINC150. These are the odd ones."""
     rows, chance = load(data / "clinc150/train.json.gz")[1::2], random.Random(5)
-    goodbyes = [text for text, intent in rows if intent == "goodbye"]
+    leaving = [text for text, intent in rows if intent == "goodbye"]
     polite = [row for row in rows if row[1] in ("greeting", "thank_you")]
     rest = [row for row in rows if row[1] not in ("goodbye", "greeting", "thank_you")]
-    others = chance.sample(polite, 50) + chance.sample(rest, 550)
-    with scratch("local") as (chatbot, _, _):
-        os.environ.update(chatbot.env)
-        services = Services(settings := Settings(), Options(), choose(settings))
-        chat.build(services), services.model.preload().result()
+    others = [text for text, _ in chance.sample(polite, 50) + chance.sample(rest, 350)]
+    tools = [*web_tools(Settings()), end_conversation, calculate, *memory_tools(None, None, "")]
+    backend = api.load_model("local").backend
 
-        def chosen(text):
-            tool = services.model.router.choose([text], services.tools)
-            return tool and tool.name
+    async def endings(texts):
+        await backend.client()
+        router = Router(tools)
+        await backend.server.begin_routing_with(router.prefix)
+        names = [await router.choose(backend.server, [HumanMessage(t)]) for t in texts]
+        return names.count("end_conversation")
 
-        ended = sum(chosen(text) == "end_conversation" for text in goodbyes)
-        row("goodbyes that end the chat", f"{ended} of {len(goodbyes)}")
-        picks = [(chosen(text), text) for text, _ in others]
-        for name, count in Counter(name for name, _ in picks if name).items():
-            row(
-                f"of 600 others, {name}",
-                count,
-                "; ".join(text for pick, text in picks if pick == name),
-            )
+    row("goodbyes that end the chat", f"{asyncio.run(endings(leaving))} of {len(leaving)}")
+    row("other messages that end it", f"{asyncio.run(endings(others))} of {len(others)}")
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("latency", "routing"):
+    for part in sys.argv[2:] or ("latency", "one_shot", "goodbyes"):
         globals()[part](Path(sys.argv[1]).absolute())
     os._exit(0)

@@ -19,7 +19,7 @@ from chatbot.tools.toolbox import Toolbox, has_run, is_answered
 @traits(status="ending the conversation", confirm=False, quiet=True)
 @tool  # the model is shown the function's name, its docstring and its arguments
 async def end_conversation() -> str:
-    """End the chat because the user says goodbye or is leaving. Say goodbye in the same reply.
+    """The user takes their leave with any kind of farewell. Say goodbye in the same reply.
     Not for thanks alone, nor when they only mention or ask about goodbyes."""
     return "The conversation ends after your reply. Say a short goodbye."
 

@@ -17,7 +17,7 @@ def introduce(screen: Screen, session: Session) -> None:
         screen.note(choice.download_notice)
     if choice.model == EMBEDDED and (session.interactive or not session.model_is_ready):
         screen.prose(
-            "It is a small model and is often wrong. For a better one, set OPENAI_API_KEY or "
+            "This model runs on your computer. For a provider's, set OPENAI_API_KEY or "
             f"ANTHROPIC_API_KEY in the environment or in {session.settings.config_folder / '.env'}."
         )
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
@@ -14,15 +14,19 @@ from chatbot.tools.calls import traits
 
 LONGEST, MOST_BITS = 500, 12_000
 FUNCTIONS = ("sqrt", "log", "log10", "log2", "exp", "sin", "cos", "tan", "floor", "ceil", "gcd")
+WRITTEN_DATE = re.compile(r"\b(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,?) \d{4}\b")
 # How people write it, and how Python does.
 NOTATION = {
     r"[×·]|(?<=[\d)\s])x(?=[\s\d(])|(?<=%)\s*of\b": "*",
     r"÷": "/",
+    r"\(\[(.*?)\]\)": r"(\1)",
     r"−": "-",
     r"\^": "**",
     r"[$€£¥₹]|=\s*$": "",
     r"\b(\d{4})-0?(\d\d?)-0?(\d\d?)\b": r"date(\1, \2, \3)",
-    r"\b(\d+) ?(day|week|month|year)s?\b": r"span(\2s=\1)",
+    r"\b0?(\d\d?):0?(\d\d?)\b": r"clock(\1, \2)",
+    r"\b(\d+) ?h(?:ours?)? ?(\d+) ?m(?:in(?:ute)?s?)?\b": r"span(hours=\1, minutes=\2)",
+    r"\b(\d+) ?(minute|hour|day|week|month|year)s?\b": r"span(\2s=\1)",
     r"(?<![\w.])(\d*\.?\d+)\s*%(?!\s*[\w(])": r"(\1 / 100)",
     r"(?<![\w.])(\d*\.\d+(?:e[+-]?\d+)?)": r"exact('\1')",
 }
@@ -31,9 +35,9 @@ NOTATION = {
 @traits(status="calculating {expression}", confirm=False)
 @tool
 def calculate(expression: str) -> str:
-    """Work out arithmetic, a percentage, a date, a weekday or the days between dates. Never do
-    that in your head. Examples: `17% * 2340`, `sqrt(2) ** 3`, `2027-03-14 - today`,
-    `2027-01-31 + 6 weeks`. Write numbers without thousands separators."""
+    """Work out arithmetic, a percentage, a date, a weekday, an age or a time. Never do that in
+    your head. Examples: `17% * 2340`, `sqrt(2) ** 3`, `2027-03-14 - today`, `2027-01-31 + 6 weeks`,
+    `14:20 + 95 minutes`. Write numbers without thousands separators."""
     try:
         return _written(_evaluate(expression))
     except Exception as error:  # the parser, the evaluator and each function have their own
@@ -43,6 +47,7 @@ def calculate(expression: str) -> str:
 def _evaluate(expression: str) -> Any:
     import ast
 
+    from dateutil.parser import parse
     from dateutil.relativedelta import relativedelta
     from simpleeval import SimpleEval
 
@@ -50,23 +55,44 @@ def _evaluate(expression: str) -> Any:
         raise ValueError(f"it is longer than {LONGEST} characters")
     if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments
         expression = re.sub(r"(?<=\d),(?=\d{3}\b)", "", expression)
+    expression = WRITTEN_DATE.sub(lambda words: str(parse(words[0]).date()), expression)
     for pattern, replacement in NOTATION.items():
         expression = re.sub(pattern, replacement, expression)
     functions = {name: getattr(math, name) for name in FUNCTIONS}
     functions |= {"round": round, "abs": abs, "min": min, "max": max, "exact": Fraction}
     functions |= {"date": date, "span": relativedelta, "today": date.today, "weekday": lambda d: d}
+    functions |= dict.fromkeys(("mean", "average"), lambda *n: _number(sum(n)) / len(n))
+    functions["clock"] = lambda hour, minute: datetime.combine(date.today(), time(hour, minute))
     evaluator = SimpleEval(
         functions=functions, names={"today": date.today(), "pi": math.pi, "e": math.e}
     )
     evaluator.operators |= {ast.Pow: _power, ast.Div: lambda a, b: _number(a) / _number(b)}
+    evaluator.operators[ast.Sub] = _subtract
     for node in (ast.Attribute, ast.Subscript, ast.JoinedStr):
         del evaluator.nodes[node]
     return evaluator.eval(expression.strip())
 
 
+class Between(timedelta):
+    """The time between two dates, which unlike its days can be told in years and months."""
+
+    calendar: Any
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    from dateutil.relativedelta import relativedelta
+
+    if not (type(left) is type(right) is date):
+        return left - right
+    span = Between((left - right).days)
+    span.calendar = relativedelta(left, right)
+    return span
+
+
 def _number(value: Any) -> Any:
     """Whole numbers divide exactly, and a span between dates counts as its days."""
-    value = value.days if isinstance(value, timedelta) else value
+    if isinstance(value, timedelta):
+        return Fraction(int(value.total_seconds()), 24 * 60 * 60)
     return Fraction(value) if isinstance(value, int) else value
 
 
@@ -78,8 +104,17 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _written(value: Any) -> str:
+    if isinstance(value, datetime):
+        days = (value.date() - date.today()).days
+        return f"{value:%H:%M}" + (f" ({days:+} days)" if days else "")
     if isinstance(value, date):
         return f"{value:%A}, {value.day} {value:%B %Y} ({value})"
+    if isinstance(value, Between) and value.calendar.years:
+        span = value.calendar
+        return f"{value.days} days ({span.years} years, {span.months} months and {span.days} days)"
+    if isinstance(value, timedelta) and value.seconds:
+        hours, minutes = divmod(abs(value) // timedelta(minutes=1), 60)
+        return f"{'-' * (value.days < 0)}{hours} hours {minutes} minutes"
     if isinstance(value, timedelta):
         return f"{value.days} days"
     if not isinstance(value, int | float | Fraction):

@@ -15,8 +15,8 @@ def web_tools(settings: Settings) -> list[BaseTool]:
     @traits(status="searching the web: {query}")
     @tool(response_format="content_and_artifact")
     async def search_web(query: str) -> tuple[str, list[str]]:
-        """Search the web for news, weather, prices and other things that change. Also for facts
-        that you are not sure of."""
+        """Search the web for news, results, weather, prices, reviews and all that changes. Also
+        for facts that you are not sure of."""
         results = await engine.search(query)
         text = "\n\n".join(f"{r.title}\n{r.url}\n{r.snippet}" for r in results)
         return text or "The search found no results.", [result.url for result in results]
@@ -24,7 +24,7 @@ def web_tools(settings: Settings) -> list[BaseTool]:
     @traits(status="reading {url}")
     @tool(response_format="content_and_artifact")
     async def read_page(url: str) -> tuple[str, list[str]]:
-        """Open a web page and read it. Give a URL exactly as the user or a tool's result had it."""
+        """Read or summarise the page at a URL. Give it exactly as the user or a result had it."""
         return as_text(
             await pages.read_page(url if "://" in url else f"https://{url}", settings)
         ), [url]

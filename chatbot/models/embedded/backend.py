@@ -18,7 +18,7 @@ from chatbot.models.choice import Choice
 from chatbot.models.embedded import prompt
 from chatbot.models.embedded.reading import NotStated, Reader
 from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
-from chatbot.models.embedded.router import Router
+from chatbot.models.embedded.router import Router, is_harmless
 from chatbot.models.embedded.server import Server
 from chatbot.models.embeddings import embedder_for
 from chatbot.models.messages import notes, this_turn
@@ -108,7 +108,9 @@ class EmbeddedBackend(Backend):
         if isinstance(last, ToolMessage) and tools:
             called = self._router(tools).options.get(str(last.name))
             tool = called and called.tool
-            if trait(tool, "verbatim") or (last.status == "error" and not trait(tool, "quiet")):
+            # When a harmless guess fails, another action is chosen.
+            failed = last.status == "error" and not (trait(tool, "quiet") or is_harmless(tool))
+            if failed or trait(tool, "verbatim"):
                 return AIMessageChunk(content=last.text)  # it could only garble this
         # A question about an attachment is answered from it.
         if tools and not prompt.attachments(this_turn(messages)[0]):

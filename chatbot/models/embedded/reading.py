@@ -20,7 +20,7 @@ MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
 STATES_THE_ANSWER = 0.5  # the least chance of a yes
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
-ANSWER = "Answer briefly from the text above, in the language of the question."
+ANSWER = "Answer in one or two sentences from the text above, in the language of the question."
 WHOLE = """\
 Request: {request}
 
@@ -46,7 +46,8 @@ class Reader:
         """`turns`, with this turn's material before the user's message."""
         turn = this_turn(messages)
         question, files = turn[0], attachments(turn[0])
-        results = [m for m in turn if isinstance(m, ToolMessage) and not notes(m).get("quiet")]
+        results = [m for m in turn if isinstance(m, ToolMessage) and m.status != "error"]
+        results = [m for m in results if not notes(m).get("quiet")]
         found = [m for m in (question, *results) if "sources" in notes(m)]
         calls = {call["id"]: call for reply in replies(turn) for call in reply.tool_calls}
         computed = [
@@ -74,7 +75,7 @@ class Reader:
         if is_one_text and (not said(question) or await self._asks_for_whole(said(question))):
             return asking(await self._condensed(whole), request(question) or "Summarise this.")
         report(Progress("reading what was found"))
-        parts = [part for text in texts for part in notes_or_passages(text)]
+        parts = [part for text in texts for part in notes_or_passages(rows_as_lines(text))]
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
         if not computed and await self.chance_of_yes(asking(material, CHECK)) < STATES_THE_ANSWER:
@@ -101,3 +102,16 @@ def notes_or_passages(text: str) -> list[str]:
     return [
         part for passage in re.split(r"\n\n(?=\[[^\n]*\].*\n)", text) for part in split(passage)
     ]
+
+
+def rows_as_lines(text: str) -> str:
+    """A small model miscounts a table's columns, so each cell gets its column's name."""
+
+    def cells(row: str) -> list[str]:
+        return [cell.strip() for cell in row.strip().strip("|").split("|")]
+
+    def named(table: re.Match[str]) -> str:
+        rows = [zip(cells(table[1]), cells(row), strict=False) for row in table[2].splitlines()]
+        return "".join("; ".join(map(": ".join, row)) + "\n" for row in rows)
+
+    return re.sub(r"(?m)^(\|.*)\n\|[-:| ]+\n((?:\|.*\n?)+)", named, text)
