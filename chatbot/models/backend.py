@@ -17,7 +17,7 @@ from chatbot.models.providers import connect
 from chatbot.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Abilities:
     """All that code above `models/` may know about how one model differs from another."""
 
@@ -57,7 +57,9 @@ class Backend:
 
     async def abilities(self) -> Abilities:
         profile = (await self.client()).profile or {}
-        return Abilities(profile.get("max_input_tokens"), profile.get("image_inputs", True))
+        return Abilities(
+            context=profile.get("max_input_tokens"), sees_images=profile.get("image_inputs", True)
+        )
 
     async def stream(
         self,
