@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT, UNSAVED, Address, is_locked
+from chatbot.models.embedded.resident import HTTP_THREADS, Address, forget_what_is_gone
 
 
 def usable_cores() -> int:
@@ -34,6 +34,7 @@ def parameters(llama: Any, model: str, tokens: int, host: str, key: str, slots: 
     p.model.path, p.verbosity, p.offline = model, -1, True
     p.hostnames, p.api_keys, p.ui, p.endpoint_slots = [host], [key], False, False
     p.cors_origins, p.cors_credentials = "http://127.0.0.1:1", False
+    p.n_threads_http = HTTP_THREADS
     p.n_ctx, p.n_parallel, p.kv_unified, p.fit_params = tokens, 2, True, False
     p.cache_idle_slots, p.cache_ram_mib, p.slot_save_path = False, 0, f"{slots}{os.sep}"
     p.n_cache_reuse = 16  # when old turns are dropped, the later ones need not be read again
@@ -47,22 +48,6 @@ def parameters(llama: Any, model: str, tokens: int, host: str, key: str, slots: 
     p.cache_type_k = llama.ggml_type.GGML_TYPE_Q8_0
     p.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     return p
-
-
-def forget_what_is_gone(folder: Path, address: Address) -> None:
-    import httpx
-
-    with FileLock(folder / "handover"), suppress(FileNotFoundError):
-        thread = Path((folder / "holder").read_text("utf-8"))
-        if thread.exists() and (thread.suffix != UNSAVED or is_locked(thread)):
-            return
-        with httpx.Client(**address.connection(httpx.HTTPTransport)) as http:
-            for slot in (ROUTING_SLOT, ANSWER_SLOT):
-                # A slot keeps its last request and reply even when its cache is erased.
-                http.post("/completion", json={"prompt": ".", "n_predict": 1, "id_slot": slot})
-                http.post(f"/slots/{slot}?action=erase", json={})
-        for file in (folder / "routing", folder / "holder", thread):
-            file.unlink(missing_ok=True)
 
 
 def serve(llama: Any, folder: Path, model: str, tokens: int, version: str, idle: float) -> None:
@@ -85,7 +70,8 @@ def serve(llama: Any, folder: Path, model: str, tokens: int, version: str, idle:
                 last_use = max(last_use, (folder / "holder").stat().st_mtime)
             if time.process_time() - work > 0.05:  # a long request is still being answered
                 last_use = time.time()
-            forget_what_is_gone(folder, address)
+            with FileLock(folder / "handover"):
+                forget_what_is_gone(folder, address)
     finally:
         (folder / "address").unlink(missing_ok=True)
         shutil.rmtree(private, ignore_errors=True)

@@ -5,16 +5,19 @@ Its files are in a folder that only that user can open:
 - `alive`, which it keeps locked;
 - `address`, which says how to reach it. It ends when that is deleted;
 - `holder`, which names the file that stands for the thread that it has read. It forgets the thread
-  when that file is deleted or, if the thread is unsaved, no longer locked.
+  when that file is deleted;
+- `*.unsaved`, one for each unsaved thread that it has read. It forgets when one is unlocked.
 """
 
 import hashlib
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,12 +32,20 @@ IDLE_SECONDS = 600
 # Choosing a tool and answering each keep their own prompt cache, in one shared memory.
 ROUTING_SLOT, ANSWER_SLOT = 0, 1
 UNSAVED = ".unsaved"
+HTTP_THREADS = 6
 HOST_SETTINGS = {
     # Threads that spin while they wait make an answer ten times slower beside one busy program.
     "GOMP_SPINCOUNT": "3000",
     # Freed memory is overwritten, so a forgotten thread's text does not linger in it.
-    "GLIBC_TUNABLES": "glibc.malloc.perturb=255:glibc.malloc.tcache_count=0",
+    "GLIBC_TUNABLES": (
+        "glibc.malloc.perturb=255:glibc.malloc.tcache_count=0:glibc.pthread.stack_cache_size=0"
+    ),
 }
+# What it needs of the user's environment. Names count whole: HOMEBREW_GITHUB_API_TOKEN is no HOME.
+INHERITED = re.compile(
+    r"(DY)?LD_(\w*LIBRARY_PATH|PRELOAD)|PYTHON(PATH|HOME|USERBASE|UTF8|PYCACHEPREFIX)"
+    r"|PATH|HOME|TMP|TMPDIR|TEMP|SYSTEMROOT|CUDA_(PATH|VISIBLE_DEVICES)|GGML_\w+"
+)
 
 
 @dataclass(frozen=True)
@@ -71,11 +82,15 @@ def is_locked(file: Path) -> bool:
 
 
 def running(folder: Path) -> Address | None:
+    address = _published(folder)
+    return address if address and is_locked(folder / "alive") else None
+
+
+def _published(folder: Path) -> Address | None:
     try:
-        address = Address(**json.loads((folder / "address").read_bytes()))
+        return Address(**json.loads((folder / "address").read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
-    return address if is_locked(folder / "alive") else None
 
 
 def folder_for(cache: Path, model: Path) -> Path:
@@ -107,11 +122,39 @@ def start(folder: Path, model: Path, tokens: int) -> Address:
 
 def stop(folder: Path) -> bool:
     """Returns whether it was running."""
-    was_running = is_locked(folder / "alive")
+    address, was_running = _published(folder), is_locked(folder / "alive")
+    if address and not was_running:  # it crashed, and could not tidy up
+        (folder / "address").unlink(missing_ok=True)
+        if address.socket:
+            with suppress(OSError):
+                os.unlink(address.socket)
+                os.rmdir(os.path.dirname(address.socket))
     while is_locked(folder / "alive"):
         (folder / "address").unlink(missing_ok=True)
         time.sleep(0.05)
     return was_running
+
+
+def forget_what_is_gone(folder: Path, address: Address) -> None:
+    """The caller holds the lock `handover`."""
+    import httpx
+
+    # A slot may still hold an unsaved thread when another has become the holder.
+    ended = [mark for mark in folder.glob(f"*{UNSAVED}") if not is_locked(mark)]
+    holder = folder / "holder"
+    if not ended and (not holder.exists() or Path(holder.read_text("utf-8")).exists()):
+        return
+    with httpx.Client(**address.connection(httpx.HTTPTransport)) as http:
+        for slot in (ROUTING_SLOT, ANSWER_SLOT):
+            # A slot keeps its last request and reply even when its cache is erased.
+            http.post("/completion", json={"prompt": ".", "n_predict": 1, "id_slot": slot})
+            http.post(f"/slots/{slot}?action=erase", json={})
+        # The server's threads take turns, and each keeps its last request on its stack.
+        filler = {"messages": [{"role": "user", "content": "." * 40_000}]}
+        for _ in range(3 * HTTP_THREADS):
+            http.post("/apply-template", json=filler)
+    for file in (folder / "routing", *ended, holder):
+        file.unlink(missing_ok=True)
 
 
 def check_llama_cpp() -> None:
@@ -120,8 +163,7 @@ def check_llama_cpp() -> None:
 
 def _spawn(*arguments: str) -> None:
     """Returns once the host is ready or has ended. It gets none of the user's keys."""
-    usual = ("PATH", "HOME", "TMP", "TEMP", "SYSTEMROOT", "LD_", "DYLD_", "PYTHON", "CUDA", "GGML")
-    environment = {name: value for name, value in os.environ.items() if name.startswith(usual)}
+    environment = {name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)}
     host = subprocess.Popen(
         [sys.executable, "-P", "-m", "chatbot.models.embedded.host", *arguments],
         stdin=subprocess.DEVNULL,
@@ -134,6 +176,8 @@ def _spawn(*arguments: str) -> None:
     assert host.stdout
     with host.stdout:
         problem = host.stdout.read().decode(errors="replace").strip()
+    if not (arguments or problem) and host.wait():
+        problem = f"loading it ends with code {host.returncode}"
     background.start(host.wait)
     if problem:
         remedy = " Install your system's libgomp (Debian: libgomp1)." if "gomp" in problem else ""

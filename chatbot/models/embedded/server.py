@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 from filelock import FileLock
 
+from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
 from chatbot.events import Progress, report
 from chatbot.models.embedded import resident
@@ -33,6 +34,7 @@ class Server:
         self.template: str = about.get("chat_template", "")
         self.calls_tools = bool(about.get("chat_template_caps", {}).get("supports_tool_calls"))
         self.tokens: int = about["default_generation_settings"]["n_ctx"]
+        self._thread_id = ""
         self._unsaved = FileLock(
             self._folder / f"{secrets.token_hex(8)}{UNSAVED}", thread_local=False
         )
@@ -41,7 +43,12 @@ class Server:
         return resident.running(self._folder) == self._address
 
     def client(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(**self._address.connection(httpx.AsyncHTTPTransport))
+        async def take_again(_: httpx.Request) -> None:
+            """Another terminal may have had its turn between two requests of one answer."""
+            await in_thread(self.take_for, self._thread_id)
+
+        connection = self._address.connection(httpx.AsyncHTTPTransport)
+        return httpx.AsyncClient(**connection, event_hooks={"request": [take_again]})
 
     async def post(self, path: str, **body: Any) -> Any:
         """Cancelling closes the connection, and then llama.cpp drops the job."""
@@ -75,8 +82,10 @@ class Server:
 
     def take_for(self, thread_id: str) -> None:
         """Before each request: what the model now reads is this thread's, or an unsaved one's."""
-        mark = self._mark(thread_id)
+        self._thread_id, mark = thread_id, self._mark(thread_id)
         with FileLock(self._folder / "handover"):
+            # The process looks only now and then, and a new mark would hide a deletion from it.
+            resident.forget_what_is_gone(self._folder, self._address)
             if _text(self._folder / "holder") != str(mark):
                 # What the last thread has left must not become part of this one's cache.
                 (self._folder / "routing").unlink(missing_ok=True)
