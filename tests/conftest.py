@@ -7,9 +7,13 @@ import sys
 import time
 from pathlib import Path
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
+from chatbot.models.choice import choose
+from chatbot.models.embedded import resident
+from chatbot.settings import Settings
 from tests.servers import Provider, Web
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
@@ -95,6 +99,47 @@ class Chatbot:
 
     def stored_bytes(self):
         return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
+
+def cache_settings(root):
+    """Moves the product's cache folder to `root`/chatbot, on each system."""
+    return dict.fromkeys(("XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), str(root))
+
+
+def stop_models(cache):
+    for folder in cache.glob("running/*"):
+        resident.stop(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Each worker has its own cache folder, and so its own model process, which its tests share.
+
+    Only downloads outlive a run. They are kept apart from the developer's own models.
+    """
+    downloads = platformdirs.user_cache_path("chatbot-tests", appauthor=False)
+    root = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in cache_settings(root).items():
+            patch.setenv(name, value)
+        folder = platformdirs.user_cache_path("chatbot", appauthor=False)
+        assert folder.is_relative_to(root)
+        folder.mkdir(parents=True)
+        for kind in ("models", "embeddings"):
+            (downloads / kind).mkdir(parents=True, exist_ok=True)
+            (folder / kind).symlink_to(downloads / kind, target_is_directory=True)
+        yield folder
+    stop_models(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny(cache):
+    """The file of the TINY model."""
+    from chatbot.models.embedded.files import fetch
+
+    choice = choose(Settings(), TINY)
+    fetch(choice.model, file := choice.model_file(Settings()), lambda _: None)
+    return file
 
 
 @pytest.fixture

@@ -54,8 +54,7 @@ def test_bye_ends_the_chat_without_a_request(example, provider):
     assert [request.last for request in provider.requests] == ["a"]
 
 
-def test_the_chat_runs_with_no_key(chatbot, example):
-    chatbot("basic", "-m", TINY, "Say hi.", code=None)  # a first download is announced on stderr
+def test_the_chat_runs_with_no_key(chatbot, example, tiny):
     del chatbot.env["OPENAI_API_KEY"]
     question = "What is the capital of France?\n"
     assert "Paris" in example("lesson1_chat", question, CHATBOT_MODEL=TINY, CHATBOT_TEMPERATURE="0")

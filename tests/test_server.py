@@ -65,7 +65,7 @@ def test_each_graph_runs_and_sees_nothing_of_the_host(client, chatbot, provider,
     request = provider.requests[-1]
     assert request.texts("user") == ["Hello", "Bees?"] and "50,000" in request.last
     assert "the host" not in request.text
-    assert request.tools == ["search_web", "read_page", "end_conversation"]
+    assert sorted(request.tools) == ["calculate", "end_conversation", "read_page", "search_web"]
 
     support = start("support")
     provider.says(call("issue_refund", order_id="ORD-1002", amount=5), "Paid.")

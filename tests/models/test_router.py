@@ -1,0 +1,112 @@
+"""How a tool is chosen for a small model, against a stand-in for llama.cpp's odds."""
+
+import asyncio
+import json
+
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import tool
+
+from chatbot.models.embedded.router import Router
+from chatbot.tools.calls import traits
+
+
+@tool
+def search_web(query: str) -> str:
+    """Search the web."""
+
+
+@traits(knows=lambda message: "insurance" in message)
+@tool
+def search_notes(query: str) -> str:
+    """Search the user's notes."""
+
+
+@traits(quoted={"order_id": "What is the order number?", "amount": ""})
+@tool
+def refund(order_id: str, amount: float | None = None) -> str:
+    """Refund an order."""
+
+
+@tool
+def leave() -> str:
+    """End the chat."""
+
+
+class Model:
+    """Has these odds for an action's first token and for the one after `search`."""
+
+    def __init__(self, first, after_search=None, writes='{"query": "x"}'):
+        self.first, self.after_search, self.writes = first, after_search, writes
+        self.schemas = []
+
+    async def begin_routing_with(self, prefix):
+        pass
+
+    async def odds(self, prompt, slot):
+        return self.after_search if prompt.endswith(" search") else self.first
+
+    async def post(self, path, json_schema, **_):
+        self.schemas.append(json_schema)
+        return {"content": self.writes}
+
+
+def step(model, *messages, forced=None):
+    messages = [HumanMessage(m) if isinstance(m, str) else m for m in messages]
+    router = Router([search_web, search_notes, refund, leave])
+    call = asyncio.run(router.next_call(model, messages, forced))
+    return (call["name"], call["args"]) if isinstance(call, dict) else call
+
+
+def refunding(**arguments):
+    return Model({" refund": 0.9}, writes=json.dumps(arguments))
+
+
+def test_the_likeliest_action_is_taken_and_other_words_do_not_count():
+    assert step(Model({" banana": 0.6, " reply": 0.3, " leave": 0.1}), "hi") is None
+    assert step(Model({" banana": 0.6, " reply": 0.1, " leave": 0.3}), "bye") == ("leave", {})
+    assert step(Model({" banana": 1}), "hi") is None
+
+
+def test_names_that_begin_alike_are_told_apart_and_the_schema_shapes_the_arguments():
+    model = Model({" search": 0.9, " reply": 0.1}, {"_notes": 0.3, "_web": 0.7})
+    assert step(model, "news?") == ("search_web", {"query": "x"})
+    [schema] = model.schemas
+    assert list(schema["properties"]) == ["query"] and not schema["additionalProperties"]
+
+
+def test_notes_that_have_something_on_the_message_are_searched_unasked():
+    model = Model({" reply": 0.7, " search": 0.3}, {"_notes": 0.5, "_web": 0.5})
+    assert step(model, "When does my insurance renew?")[0] == "search_notes"
+    assert step(model, "Who wrote Emma?") is None
+
+
+def test_a_forced_choice_overrules_the_odds():
+    assert step(Model({" reply": 1}), "hi", forced="search_web")[0] == "search_web"
+
+
+def test_a_missing_order_number_is_asked_for_and_then_used():
+    model = refunding(order_id="ORD-1002")
+    question = step(model, "I want a refund")
+    assert question == "What is the order number?"
+    call = step(model, "I want a refund", AIMessage(question), "ord-1002")
+    assert call == ("refund", {"order_id": "ORD-1002"})
+
+
+def test_an_amount_counts_only_if_the_user_gave_it():
+    model = refunding(order_id="A7", amount=1200.0)
+    assert step(model, "Refund 1,200 on A7")[1] == {"order_id": "A7", "amount": 1200}
+    assert step(model, "Refund A7")[1] == {"order_id": "A7"}
+
+
+def test_arguments_that_were_cut_off_make_no_call():
+    assert step(Model({" refund": 1}, writes='{"order_id": "A'), "Refund A7") is None
+
+
+def test_a_second_call_may_follow_but_not_the_same_again():
+    call = {"name": "refund", "args": {"order_id": "A7"}, "id": "1"}
+    turn = "Refund A7 and B8", AIMessage("", tool_calls=[call]), ToolMessage("ok", tool_call_id="1")
+    same, other = refunding(order_id="A7"), refunding(order_id="B8")
+    for model in same, other:
+        model.first[";"] = 0.1
+    assert step(other, *turn) == ("refund", {"order_id": "B8"})
+    assert step(same, *turn) is None
