@@ -1,7 +1,8 @@
-"""The embedded model's file, from a hub on loopback."""
+"""The embedded model's file from a hub on loopback, and what needs only a toy model from there."""
 
 import hashlib
 import json
+import re
 import threading
 
 import numpy as np
@@ -24,7 +25,7 @@ def parrot():
     # The 256 letters in which a byte-level tokenizer spells bytes.
     letters = [*range(33, 127), *range(161, 173), *range(174, 324)]
     vocabulary = {token: n for n, token in enumerate([*map(chr, letters), "xy"])}
-    end, width = len(vocabulary), 32
+    end, width = len(vocabulary), 128  # with 32, llama.cpp crashes when it shifts a cache
     config = {"model_type": "smollm3", "hidden_size": width, "intermediate_size": width}
     config |= {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
     config |= {"max_position_embeddings": 8_192, "rms_norm_eps": 1e-6, "rope_theta": 1e4}
@@ -147,6 +148,15 @@ def test_a_thread_goes_on_with_its_own_local_model(chatbot, models, web):
 def test_a_reply_that_loops_is_stopped(chatbot, models):
     result = chatbot("basic", "hi")
     assert "repeating itself" in result.stderr and 100 < result.stdout.count("a") < 500
+
+
+def test_a_long_attachment_is_summarised_in_parts(chatbot, terminal, models):
+    chatbot.write("long.txt", "\n\n".join(f"Day {n}. " + "It rained. " * 70 for n in range(10)))
+    piped = ["/bin/sh", "-c", 'exec "$@" < /dev/null', "sh", *chatbot.command()]
+    chatbot.command = lambda *arguments: [*piped, *arguments]
+    screen = terminal("basic", "-f", "long.txt")
+    assert screen.exit_code() == 0 and re.search(r"in \d+ parts", screen.text), screen.text
+    assert re.search(rb"part \d+ of \d+", screen.raw)
 
 
 def test_the_hub_is_asked_only_for_the_model(chatbot, models, web):

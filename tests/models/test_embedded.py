@@ -65,14 +65,6 @@ def test_an_orders_status_is_given_in_the_tools_own_words(chatbot):
     assert answer.startswith("Order ORD-1002 is ") and "Rs 1200" in answer
 
 
-def test_a_long_attachment_is_summarised_in_parts(chatbot, terminal):
-    # Long words make many characters of few tokens, which are quickly read.
-    text = "\n\n".join(f"Chapter {n}. " + "International responsibilities. " * 25 for n in range(8))
-    screen = terminal("basic", "-m", TINY, "-f", chatbot.write("long.txt", text), "Summarise this.")
-    screen.sees("summarising the text in 2 parts").sees("reading part 2 of 2")
-    assert screen.exit_code() == 0
-
-
 def test_a_damaged_model_file(chatbot):
     file = chatbot.write("bad.gguf", "not a model")
     assert "Cannot load" in chatbot("basic", "-m", f"local:{file}", "hi", code=1).stderr
