@@ -53,13 +53,15 @@ def _evaluate(expression: str) -> Any:
 
     if len(expression) > LONGEST:
         raise ValueError(f"it is longer than {LONGEST} characters")
+    if re.search(r"['\"]", expression):
+        raise ValueError("it takes numbers and dates, not text in quotes")
     if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments
         expression = re.sub(r"(?<=\d),(?=\d{3}\b)", "", expression)
     expression = WRITTEN_DATE.sub(lambda words: str(parse(words[0]).date()), expression)
     for pattern, replacement in NOTATION.items():
         expression = re.sub(pattern, replacement, expression)
     functions = {name: getattr(math, name) for name in FUNCTIONS}
-    functions |= {"round": round, "abs": abs, "min": min, "max": max, "exact": Fraction}
+    functions |= {"round": _round, "abs": abs, "min": min, "max": max, "exact": _exact}
     functions |= {"date": date, "span": relativedelta, "today": date.today, "weekday": lambda d: d}
     functions |= dict.fromkeys(("mean", "average"), lambda *n: _number(sum(n)) / len(n))
     functions["clock"] = lambda hour, minute: datetime.combine(date.today(), time(hour, minute))
@@ -87,6 +89,18 @@ def _subtract(left: Any, right: Any) -> Any:
     span = Between((left - right).days)
     span.calendar = relativedelta(left, right)
     return span
+
+
+def _exact(digits: str) -> Fraction:
+    if abs(Decimal(digits).adjusted()) > LONGEST:
+        raise ValueError("a number is out of range")
+    return Fraction(digits)
+
+
+def _round(value: Any, digits: int = 0) -> Any:
+    if abs(digits) > LONGEST:
+        raise ValueError("that is too many digits")
+    return round(value, digits)
 
 
 def _number(value: Any) -> Any:

@@ -110,3 +110,10 @@ def test_a_second_call_may_follow_but_not_the_same_again():
         model.first[";"] = 0.1
     assert step(other, *turn) == ("refund", {"order_id": "B8"})
     assert step(same, *turn) is None
+
+
+def test_after_a_failed_call_another_action_is_chosen():
+    call = {"name": "refund", "args": {"order_id": "A7"}, "id": "1"}
+    failure = ToolMessage("no", tool_call_id="1", status="error")
+    model = Model({" refund": 0.8, " leave": 0.15, " reply": 0.05})
+    assert step(model, "A7", AIMessage("", tool_calls=[call]), failure) == ("leave", {})

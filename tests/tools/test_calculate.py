@@ -33,6 +33,12 @@ from tests.servers import Say, call
         ("2027-01-31 + 6 weeks", "Sunday, 14 March 2027 (2027-03-14)"),
         ("2024-03-01 - 2024-02-01", "29 days"),
         ("(2024-03-14 - 2024-02-01) / 7", "6"),
+        ("25 May 2026 - Feb 10, 2026", "104 days"),
+        ("2020-03-01 - 2000-03-02", "7304 days (19 years, 11 months and 28 days)"),
+        ("08:50 + 2h 25min", "11:15"),
+        ("23:30 + 45 minutes", "00:15 (+1 days)"),
+        ("17:05 - 09:20", "7 hours 45 minutes"),
+        ("average([1, 2, 4, 8])", "3.75"),
     ],
 )
 def test_the_value_is_right(expression, result):
@@ -52,15 +58,12 @@ def test_what_has_no_value_is_refused(expression):
 
 
 POWERS = ["9 ** 9 ** 9 ** 9", "1.5 ** 99999999999", "1 << 99999999999"]
-NOT_ARITHMETIC = ["'a' * 99999999999", "today.year", "(1).__class__", "open('a')"]
+NOT_ARITHMETIC = ["'a' * 99999999999", "today.year", "(1).__class__", "'%9999999999s' % 1"]
 DIGITS = ["1.0e999999999", "round(1 / 3, 999999999)", "round(7, -999999999)"]
-UNBOUNDED = pytest.mark.xfail(run=False, reason="calculate has no bound on these, and hangs")
 
 
 @linux
-@pytest.mark.parametrize(
-    "expressions", [POWERS + NOT_ARITHMETIC, pytest.param(DIGITS, marks=UNBOUNDED)]
-)
+@pytest.mark.parametrize("expressions", [POWERS + NOT_ARITHMETIC, DIGITS])
 def test_what_is_huge_or_not_arithmetic_is_refused_unworked(chatbot, provider, expressions):
     provider.says(Say(calls=[("calculate", {"expression": one}) for one in expressions]), "No.")
     chatbot("chat", "Work these out.", limits={"CPU": 20, "AS": 4 << 30})

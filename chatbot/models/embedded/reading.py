@@ -18,9 +18,7 @@ from chatbot.text import paragraphs
 
 MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
-STATES_THE_ANSWER = 0.5  # the least chance of a yes
-CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
-ANSWER = "Answer in one or two sentences from the text above, in the language of the question."
+STATES_THE_ANSWER = 'Answer the asker ("you") briefly from the text above, in the language of the question.'
 WHOLE = """\
 Request: {request}
 
