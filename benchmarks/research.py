@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 from benchmarks.bench import load, row, scratch
-from chatbot.models.choice import choose
-from chatbot.nodes.services import Services
-from chatbot.settings import Options, Settings
+from chatbot import load_model
+from chatbot.models.embeddings import embedder_for
+from chatbot.settings import Settings
 from chatbot.stages.research.check import check
 from chatbot.stages.research.small_writer import SmallWriter
 from chatbot.storage.passages import match_any, terms
@@ -70,7 +70,7 @@ def agreement(data):
     cases, chance = list(labelled(data, half=1)), random.Random(4)
     with scratch("local") as (chatbot, _, _):
         os.environ.update(chatbot.env)
-        writer = SmallWriter(Services(settings := Settings(), Options(), choose(settings)))
+        writer = SmallWriter(load_model("local"), embedder_for(Settings()))
         for label, count in (("SUPPORT", 40), ("CONTRADICT", 30), ("no evidence", 30)):
             sample = chance.sample([case for case in cases if case[0] == label], count)
             _, claims, sources = zip(*sample, strict=True)

@@ -3,6 +3,7 @@
 import json
 import re
 
+from chatbot.models.backend import Abilities
 from tests.servers import Say
 
 FACTS = {
@@ -54,3 +55,29 @@ class Researcher:
         else:
             return self.agent(request)
         return Say(json.dumps(answer), chunk=500)
+
+
+class SmallModel:
+    """What research uses of the embedded model. It copies a sentence that is not in `rewritten`."""
+
+    def __init__(self, rewritten, support=1, contradiction=0):
+        self.rewritten, self.support, self.contradiction = rewritten, support, contradiction
+        self.backend, self.prompts = self, []
+
+    async def abilities(self):
+        return Abilities(writes_at_length=False, requests_at_once=1)
+
+    async def ask(self, prompt, longest):
+        self.prompts.append(prompt)
+        sentence = re.findall(r"(?m)^Sentence: (.*)", prompt)[-1]
+        return self.rewritten.get(sentence, sentence)
+
+    async def says_yes(self, question):
+        self.prompts.append(question)
+        return "Our aim" not in question
+
+    async def chance_of_yes(self, question):
+        self.prompts.append(question)
+        if "contradict" in question:
+            return self.contradiction
+        return 0 if "never" in question else self.support

@@ -1,15 +1,21 @@
+import asyncio
 import json
 import signal
 import threading
 
 import pytest
+from langgraph.graph import START, StateGraph
 
 from chatbot.models.embeddings import embedder_for
 from chatbot.settings import Settings
 from chatbot.stages.research.check import problem
+from chatbot.stages.research.gather import excerpt
 from chatbot.stages.research.quotes import best_quotes
+from chatbot.stages.research.small_writer import SmallWriter
+from chatbot.stages.research.state import GAP, Research
+from chatbot.stages.research.writing import Writing
 from tests.conftest import wait_for
-from tests.researcher import FACTS, Researcher
+from tests.researcher import FACTS, Researcher, SmallModel
 from tests.servers import Say, call
 
 
@@ -178,18 +184,6 @@ def test_quick_can_pause_before_each_call(chatbot, model, web):
     assert FACTS["/dance"] in chatbot("approvals", "approve", "r").stdout
 
 
-def test_without_a_model_only_pages_on_the_whole_topic_are_quoted(monkeypatch, tmp_path):
-    monkeypatch.setenv("CHATBOT_HOME", str(tmp_path))
-    texts = {
-        "both": "A night of sleep after learning improves the memory of new words.",
-        "half": "Poor sleep is linked to a higher risk of diabetes in older adults.",
-    }
-    sources = [{"url": url, "title": "", "text": t, "query": "sleep"} for url, t in texts.items()]
-    embedder = embedder_for(Settings())
-    assert [c["url"] for c in best_quotes(embedder, "sleep and memory", sources)] == ["both"]
-    assert best_quotes(embedder, "sleep and memory", sources[1:]) == []
-
-
 def test_the_librarys_text_is_kept_from_the_planner_of_web_queries(chatbot, provider, model, web):
     chatbot("docs", "add", chatbot.write("bees.txt", FACTS["/hives"]))
     del web.pages["/hives"]
@@ -208,3 +202,91 @@ def test_a_resumed_run_keeps_its_options(chatbot, provider, model, web):
     chatbot(*process.communicate()[1].decode().partition("Resume with: chatbot")[2].split())
     assert not web.visits and "50,000" in (chatbot.folder / "a.md").read_text(encoding="utf-8")
     assert "--force" in chatbot("research", "wasps", "-o", "a.md", code=2).stderr
+
+
+FIRES = "More than 100 fires are still burning across New South Wales."
+CHIEF = "Ann Lee leads the service."
+SAID = '"The fires in New South Wales will burn for weeks," she said.'
+NAMED = "Ann Lee said that the fires in New South Wales will burn for weeks."
+
+
+@pytest.fixture
+def embedder(monkeypatch, tmp_path):
+    monkeypatch.setenv("CHATBOT_HOME", str(tmp_path))
+    return embedder_for(Settings())
+
+
+def pages(*texts, query="fires in New South Wales"):
+    return [
+        {"url": f"http://a.test/{number}", "title": "News", "text": text, "query": query}
+        for number, text in enumerate(texts)
+    ]
+
+
+def report_by(small, embedder, sources, **state):
+    writing, graph = Writing(small, embedder), StateGraph(Research)
+    graph.add_node(writing.analyze_results)
+    writing.add_to(graph, then="complete")
+    graph.add_node(writing.complete)
+    graph.add_edge(START, "analyze_results")
+    graph.add_edge("analyze_results", "synthesize")
+    state |= {"topic": sources[0]["query"], "sources": sources}
+    return asyncio.run(graph.compile().ainvoke(state))["report"]
+
+
+def test_a_small_model_writes_and_checks_a_sentence_with_the_same_context(embedder):
+    small = SmallModel({SAID: NAMED})
+    [claim] = report_by(small, embedder, pages(f"Hello. It is hot.\n\n{CHIEF} {SAID}"))["claims"]
+    assert (claim["text"], claim["quote"]) == (NAMED, SAID)
+    _, written, *checked = small.prompts
+    assert checked and all(f"News It is hot. {CHIEF}" in p for p in [written, *checked])
+
+
+def test_a_rewriting_that_fails_is_not_replaced_by_a_nameless_quote(embedder):
+    small = SmallModel({SAID: NAMED.replace("will", "will never")})
+    article = report_by(small, embedder, pages(FIRES, f"{CHIEF} {SAID}"))["article"]
+    assert FIRES in article and "said" not in article and "Claims removed: 1." in article
+
+
+def test_a_finding_on_several_pages_is_told_once(embedder):
+    again = "Across New South Wales, more than 100 fires continue to burn."
+    earlier = {"text": again, "url": "http://a.test/0", "quote": again}
+    sources = pages(again, FIRES, f"Firefighters say that m{FIRES[1:]}", f"{CHIEF} {SAID}")
+    small = SmallModel({SAID: NAMED})
+    report = report_by(small, embedder, sources, findings=[earlier], analysed=1)
+    assert [claim["text"] for claim in report["claims"]] == [again, NAMED]
+
+
+def test_different_findings_in_a_script_that_the_embedder_lacks_are_kept(embedder):
+    first = "Лесные пожары в Австралии уничтожили больше ста домов."
+    second = "Лесные пожары в Австралии потушат только через месяц."
+    quotes = best_quotes(embedder, "лесные пожары", pages(first, second, first, query="пожары"))
+    assert sorted(quote["text"] for quote in quotes) == sorted([first, second])
+
+
+def test_what_a_small_model_calls_no_finding_is_left_out(embedder):
+    aim = "Our aim is to count the homes that the fires in New South Wales destroy."
+    claims = report_by(SmallModel({}), embedder, pages(f"{aim} {FIRES}"))["claims"]
+    assert [claim["text"] for claim in claims] == [FIRES]
+
+
+def test_a_pages_markup_does_not_reach_the_article(embedder):
+    page = r"- **More than 100 fires** are _still_ burning across New South Wales[3]\."
+    assert f"\n{FIRES} [1]\n" in report_by(SmallModel({}), embedder, pages(page))["article"]
+
+
+def test_context_does_not_reach_over_a_part_of_the_page_that_was_left_out(embedder):
+    fires = [f"The fires grew on day {n}." for n in range(150)]
+    cricket = [f"Cricket was played on day {n}." for n in range(300)]
+    assert GAP in excerpt(" ".join([*fires[:75], *cricket, *fires[75:]]), "fires")
+    quotes = best_quotes(embedder, "fires in New South Wales", pages(f"{CHIEF}\n\n{GAP}\n\n{SAID}"))
+    assert [quote["context"] for quote in quotes if quote["quote"] == SAID] == [""]
+
+
+@pytest.mark.parametrize(
+    ("support", "contradiction", "holds"),
+    [(0.99, 0.02, True), (0.8, 0.02, False), (0.99, 0.3, False)],
+)
+def test_a_small_model_must_be_sure_of_a_claim(embedder, support, contradiction, holds):
+    small = SmallModel({}, support, contradiction)
+    assert asyncio.run(SmallWriter(small, embedder).supports(FIRES, FIRES)) is holds

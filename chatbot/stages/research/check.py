@@ -46,9 +46,9 @@ def quoted(quote: str, page: str) -> bool:
 
 
 def passage(claim: Claim, sources: Sequence[Source]) -> str:
-    """The quote under its source's title, which often names what the quote speaks of."""
+    """The quote after its source's title and its context, which name what it speaks of."""
     title = next((source["title"] for source in sources if source["url"] == claim["url"]), "")
-    return f"{title} {claim['quote']}".strip()
+    return " ".join(filter(None, [title, claim.get("context"), claim["quote"]]))
 
 
 def problem(claim: Claim, sources: Sequence[Source]) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import operator
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Annotated, Any, TypedDict
 from urllib.parse import urldefrag
 
@@ -14,7 +14,7 @@ from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
 from chatbot.readers.pages import read_page
 from chatbot.settings import Settings
-from chatbot.stages.research.state import Source
+from chatbot.stages.research.state import GAP, Source
 from chatbot.storage.library import Library
 from chatbot.storage.passages import split
 from chatbot.storage.picking import pick
@@ -39,7 +39,10 @@ class Round(TypedDict, total=False):
 
 def excerpt(text: str, about: str) -> str:
     """The passages of a page that share most words with the question, in the page's order."""
-    return "\n\n".join(pick(split(storable(text)), about, CHARACTERS_PER_PAGE))
+    passages = list(dict.fromkeys(split(storable(text))))
+    chosen = set(pick(passages, about, CHARACTERS_PER_PAGE))
+    runs = ["\n\n".join(run) for kept, run in groupby(passages, lambda p: p in chosen) if kept]
+    return f"\n\n{GAP}\n\n".join(runs)
 
 
 def build(settings: Settings, library: Library, web: bool) -> Any:

@@ -1,4 +1,4 @@
-"""The same jobs for a small model: code picks the quotes, and the model only rewords them."""
+"""The same jobs for a small model: it judges and rewrites one quoted sentence at a time."""
 
 import re
 from collections.abc import Sequence
@@ -6,52 +6,48 @@ from collections.abc import Sequence
 from chatbot.background import in_thread
 from chatbot.events import Progress, report
 from chatbot.models.chat_model import ChatModel
-from chatbot.stages.research.quotes import QUOTES_PER_ROUND, as_statement, best_quotes, match
+from chatbot.stages.research.quotes import best_quotes, distinct, match, without_markup
 from chatbot.stages.research.state import Claim, Research, Source
-from chatbot.stages.research.writer import Writer, feedback
+from chatbot.stages.research.writer import JUDGE, Writer, feedback
 from chatbot.storage.index import Embedder
-from chatbot.text import sentences, stems
+from chatbot.text import stems
 
+QUOTES_PER_ROUND, QUOTES_PER_SOURCE, QUOTES_READ = 10, 2, 25
 ANSWERS = 0.55  # the similarity from which a finding answers a question
 PLAN = """\
 Write three short questions that an article on "{topic}" should answer. One a line.
 {feedback}"""
+IS_FINDING = """\
+An article on "{topic}" needs facts and results. The aim or method of a study, an advertisement or \
+another subject is of no use.
+
+Sentence: {sentence}
+
+Does this sentence state a fact or result on "{topic}"? Answer Yes or No."""
+# With the rule alone, the model leaves "he said" and "we found" as they are.
 REWORD = """\
-Rewrite the sentence in plain words as one complete statement. Keep its meaning and its numbers, \
-and add nothing.
+Rewrite a sentence for a reader who has not seen its context. Name who or what is meant. Keep its \
+meaning, its numbers and its language. Reply with one sentence.
+
+Context: The Elm bridge is closed. Mayor Ana Ruiz saw the cracks today.
+Sentence: "But we will have it open by May," she said.
+Rewritten: Mayor Ana Ruiz said that the Elm bridge will be open by May.
+
+Context: Walking and health. Older adults walked daily.
+Sentence: RESULTS Moreover, we found that this lowered their blood pressure by 4%.
+Rewritten: A study found that walking daily lowered older adults' blood pressure by 4%.
 {feedback}
-Sentence: {quote}"""
-# Asked outright, a small model says yes to nearly anything. Examples of both answers balance it.
-JUDGE = """\
-Does each claim follow from its passage?
-
-Passage: Walking daily lowered blood pressure in older adults.
-Claim: Walking raises blood pressure.
-Follows: No
-
-Passage: Plants without the gene grew half as tall.
-Claim: The gene promotes growth.
-Follows: Yes
-
-Passage: The bridge opened in spring and carries four lanes.
-Claim: The bridge is unsafe.
-Follows: No
-
-Passage: Sales did not change after the price cut.
-Claim: The price cut had no effect on sales.
-Follows: Yes
-
-Passage: Blocking the receptor prevented the swelling.
-Claim: The receptor protects against swelling.
-Follows: No
-
-Passage: Children who slept longer scored better in the tests.
-Claim: Sleep is linked to better test results.
-Follows: Yes
-
+Context: {context}
+Sentence: {sentence}
+Rewritten:"""
+CONTRADICTS = """\
 Passage: {passage}
+
 Claim: {claim}
-Follows:"""
+
+Does the passage contradict the claim? Answer Yes or No."""
+# The model leans to yes, so even odds are not enough. Chosen on SciFact's papers with even ids.
+LEAST_SUPPORT, MOST_CONTRADICTION = 0.95, 0.1
 
 
 class SmallWriter(Writer):
@@ -71,11 +67,25 @@ class SmallWriter(Writer):
         ]
 
     async def extract(self, topic: str, sources: Sequence[Source]) -> list[Claim]:
-        return await in_thread(best_quotes, self.embedder, topic, sources)
+        quotes = await in_thread(best_quotes, self.embedder, topic, sources)
+        quotes = quotes[:QUOTES_READ]
+        pages = {quote["url"] for quote in quotes}
+        findings: list[Claim] = []
+        for quote in quotes:
+            report(Progress(f"choosing quotes: {len(findings)} found"))
+            same_page = sum(finding["url"] == quote["url"] for finding in findings)
+            if same_page >= max(QUOTES_PER_SOURCE, QUOTES_PER_ROUND // len(pages)):
+                continue
+            if await self.model.says_yes(IS_FINDING.format(topic=topic, sentence=quote["text"])):
+                findings.append(quote)
+            if len(findings) == QUOTES_PER_ROUND:
+                break
+        return findings
 
     async def outline(self, state: Research) -> tuple[str, list[Claim], list[str]]:
         """A finding goes under the question that it answers best. One with no answer is a gap."""
-        topic, findings = state["topic"], state["findings"][: 2 * QUOTES_PER_ROUND]
+        findings = await in_thread(distinct, self.embedder, state["findings"])
+        topic, findings = state["topic"], findings[: 2 * QUOTES_PER_ROUND]
         questions = [
             query
             for query in state.get("used_queries", [])
@@ -99,19 +109,30 @@ class SmallWriter(Writer):
         return topic[:1].upper() + topic[1:], ordered, [q for q in questions if not sections[q]]
 
     async def write(self, state: Research) -> list[Claim]:
+        titles = {source["url"]: source["title"] for source in state["sources"]}
         claims: list[Claim] = []
         for claim in state["outline"]:
             report(Progress(f"writing: {len(claims) + 1} of {len(state['outline'])}"))
-            prompt = REWORD.format(quote=claim["text"], feedback=feedback(state))
-            text = next(iter(sentences(await self.model.ask(prompt, longest=110))), "")
-            text = re.sub(r"^[\w ]{0,20}: ", "", text).strip('"')
-            # Rewording that drops much of the sentence has usually changed its meaning too.
-            faithful = len(stems(text) & stems(claim["text"])) >= 0.75 * len(stems(claim["text"]))
-            claims.append({**claim, "text": text} if faithful and text.endswith(".") else claim)
-        return claims
+            context = f"{titles[claim['url']]} {claim.get('context', '')}".strip()
+            prompt = REWORD.format(
+                context=context, sentence=claim["text"], feedback=feedback(state)
+            )
+            reply = without_markup(await self.model.ask(prompt, longest=130))
+            claims.append({**claim, "text": reply.removeprefix("Rewritten:").strip()})
+        # Two findings may turn out to be one when their subjects are named.
+        return await in_thread(distinct, self.embedder, claims)
 
     async def supports(self, passage: str, claim: str) -> bool:
-        return await self.model.says_yes(JUDGE.format(passage=passage, claim=claim))
+        """The second question is cheap: the model has read the passage for the first."""
+
+        async def chance(question: str) -> float:
+            asked = question.format(passage=passage, claim=claim)
+            return await self.model.backend.chance_of_yes(asked) or 0
+
+        return (
+            await chance(JUDGE) > LEAST_SUPPORT and await chance(CONTRADICTS) < MOST_CONTRADICTION
+        )
 
     async def repair(self, claim: Claim, problem: str) -> str:
-        return as_statement(claim["quote"])
+        """Unchanged, and so removed: the source's own sentence might not stand alone."""
+        return claim["text"]

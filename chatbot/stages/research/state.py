@@ -8,6 +8,7 @@ from langgraph.graph import add_messages
 
 Update = dict[str, Any]
 ReviewMode = Literal["autonomous", "review_before_writing", "review_at_each_stage"]
+GAP = "[…]"  # where a source's text leaves out part of the page
 
 
 class Source(TypedDict):
@@ -22,6 +23,7 @@ class Claim(TypedDict):
     text: str
     url: str
     quote: str
+    context: NotRequired[str]  # the sentences before the quote
     heading: NotRequired[str]
     passed: NotRequired[bool]
     repaired: NotRequired[bool]
