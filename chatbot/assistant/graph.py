@@ -13,7 +13,9 @@ from chatbot.tools.documents import documents_tool
 from chatbot.tools.memory import memory_tools
 from chatbot.tools.web import web_tools
 
-SYSTEM = "You are a helpful assistant in a terminal. Be concise, unless the task needs detail."
+SYSTEM = """\
+You are a helpful assistant in a terminal. Answer briefly and directly: one solution, with no \
+preamble and no offer of more help. Go into detail only when the task needs it."""
 
 
 def search_tools(resources: Resources) -> list[BaseTool]:

@@ -88,7 +88,7 @@ def order_tools(orders: Orders) -> list[BaseTool]:
 
 
 def policy_tool(policy: Library) -> BaseTool:
-    @traits(status="searching the refund policy: {query}", transient=True)
+    @traits(status="searching the refund policy: {query}", transient=True, takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_policy(query: str) -> tuple[str, list[str]]:
         """Search the shop's rules on refunds, returns, exchanges and shipping costs."""

@@ -14,7 +14,8 @@ from chatbot.tools.calls import traits
 
 LONGEST, MOST_BITS = 500, 12_000
 FUNCTIONS = ("sqrt", "log", "log10", "log2", "exp", "sin", "cos", "tan", "floor", "ceil", "gcd")
-WRITTEN_DATE = re.compile(r"\b(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,?) \d{4}\b")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+WRITTEN_DATE = re.compile(rf"(?i)\b(\d\d? {_MONTH}|{_MONTH} \d\d?)(,? \d{{4}})?\b")
 # How people write it, and how Python does.
 NOTATION = {
     r"[×·]|(?<=[\d)\s])x(?=[\s\d(])|(?<=%)\s*of\b": "*",
@@ -22,7 +23,7 @@ NOTATION = {
     r"\(\[(.*?)\]\)": r"(\1)",
     r"−": "-",
     r"\^": "**",
-    r"[$€£¥₹]|=\s*$": "",
+    r"[$€£¥₹]|=\s*$|\.weekday\(\)$": "",
     r"\b(\d{4})-0?(\d\d?)-0?(\d\d?)\b": r"date(\1, \2, \3)",
     r"\b0?(\d\d?):0?(\d\d?)\b": r"clock(\1, \2)",
     r"\b(\d+) ?h(?:ours?)? ?(\d+) ?m(?:in(?:ute)?s?)?\b": r"span(hours=\1, minutes=\2)",
@@ -32,12 +33,17 @@ NOTATION = {
 }
 
 
-@traits(status="calculating {expression}", confirm=False)
+def _fits(message: str) -> float:
+    return 1 if any(character.isnumeric() for character in message) else 0.02
+
+
+@traits(status="calculating {expression}", confirm=False, fits=_fits)
 @tool
 def calculate(expression: str) -> str:
     """Work out arithmetic, a percentage, a date, a weekday, an age or a time. Never do that in
-    your head. Examples: `17% * 2340`, `sqrt(2) ** 3`, `2027-03-14 - today`, `2027-01-31 + 6 weeks`,
-    `14:20 + 95 minutes`. Write numbers without thousands separators."""
+    your head. Examples: `17% * 2340`; days until a date `9 May - today`; days between dates, or an
+    age `2025-08-01 - 1979-12-24`; a date's weekday `2031-01-15`; `2027-01-31 + 6 weeks`;
+    `14:20 + 95 minutes`."""
     try:
         return _written(_evaluate(expression))
     except Exception as error:  # the parser, the evaluator and each function have their own
@@ -47,7 +53,6 @@ def calculate(expression: str) -> str:
 def _evaluate(expression: str) -> Any:
     import ast
 
-    from dateutil.parser import parse
     from dateutil.relativedelta import relativedelta
     from simpleeval import SimpleEval
 
@@ -57,7 +62,7 @@ def _evaluate(expression: str) -> Any:
         raise ValueError("it takes numbers and dates, not text in quotes")
     if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments
         expression = re.sub(r"(?<=\d),(?=\d{3}\b)", "", expression)
-    expression = WRITTEN_DATE.sub(lambda words: str(parse(words[0]).date()), expression)
+    expression = WRITTEN_DATE.sub(_as_iso_date, expression)
     for pattern, replacement in NOTATION.items():
         expression = re.sub(pattern, replacement, expression)
     functions = {name: getattr(math, name) for name in FUNCTIONS}
@@ -73,6 +78,16 @@ def _evaluate(expression: str) -> Any:
     for node in (ast.Attribute, ast.Subscript, ast.JoinedStr):
         del evaluator.nodes[node]
     return evaluator.eval(expression.strip())
+
+
+def _as_iso_date(words: re.Match[str]) -> str:
+    """Without a year it is this year's, or the next one's if days are counted until it."""
+    from dateutil.parser import parse
+
+    day, today = parse(words[0]).date(), date.today()
+    if not words[2] and day < today and re.match(r"\s*-\s*today", words.string[words.end() :]):
+        day = parse(f"{words[0]} {today.year + 1}").date()
+    return str(day)
 
 
 class Between(timedelta):

@@ -51,10 +51,10 @@ class LibraryRetriever(BaseRetriever):
 
 
 def documents_tool(library: Library) -> BaseTool:
-    def knows(message: str) -> bool:
-        return any(hit.close for hit in library.relevant(message, 1))
+    def fits(message: str) -> float:
+        return 20 if any(hit.close for hit in library.relevant(message, 1)) else 1
 
-    @traits(status="searching your documents: {query}", transient=True, knows=knows)
+    @traits(status="searching your documents: {query}", transient=True, fits=fits, takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_documents(query: str) -> tuple[str, list[str]]:
         """Search the user's own notes and files, for any question about their life, home, work,

@@ -31,7 +31,7 @@ def own_words(fact: str, said: str) -> str:
 
 
 def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
-    @traits(status="", quiet=True, needs_context=("replaces", "more_to_say"))
+    @traits(status="", quiet=True, takes_words=True, needs_context=("replaces", "more_to_say"))
     @tool
     async def remember_fact(
         fact: str, config: RunnableConfig, replaces: int | None = None, more_to_say: bool = False
@@ -55,7 +55,7 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
                 return known[best[0]]
             raise
 
-    @traits(status="", confirm=False, transient=True, verbatim=True)
+    @traits(status="", confirm=False, transient=True, verbatim=True, takes_words=True)
     @tool
     async def forget_fact(fact: str) -> str:
         """Erase a remembered fact when the user asks you to. Give its number; they confirm it."""
@@ -64,7 +64,7 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         report(Status(await in_thread(facts.forget, known)))
         return "I have forgotten that."
 
-    @traits(status="searching past conversations: {query}", transient=True)
+    @traits(status="searching past conversations: {query}", transient=True, takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_threads(query: str) -> tuple[str, list[str]]:
         """Search earlier conversations with the user, and the summarised part of this one."""

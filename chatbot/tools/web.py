@@ -12,7 +12,7 @@ from chatbot.tools.engines import Engine
 def web_tools(settings: Settings) -> list[BaseTool]:
     engine = Engine(settings)
 
-    @traits(status="searching the web: {query}")
+    @traits(status="searching the web: {query}", takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_web(query: str) -> tuple[str, list[str]]:
         """Search the web for news, results, weather, prices, reviews and all that changes. Also
@@ -21,7 +21,7 @@ def web_tools(settings: Settings) -> list[BaseTool]:
         text = "\n\n".join(f"{r.title}\n{r.url}\n{r.snippet}" for r in results)
         return text or "The search found no results.", [result.url for result in results]
 
-    @traits(status="reading {url}")
+    @traits(status="reading {url}", takes_words=True)
     @tool(response_format="content_and_artifact")
     async def read_page(url: str) -> tuple[str, list[str]]:
         """Read or summarise the page at a URL. Give it exactly as the user or a result had it."""

@@ -15,7 +15,7 @@ def search_web(query: str) -> str:
     """Search the web."""
 
 
-@traits(knows=lambda message: "insurance" in message)
+@traits(fits=lambda message: 20 if "insurance" in message else 1)
 @tool
 def search_notes(query: str) -> str:
     """Search the user's notes."""
@@ -50,10 +50,14 @@ class Model:
         return {"content": self.writes}
 
 
+async def as_prompt(task):
+    return task
+
+
 def step(model, *messages, forced=None):
     messages = [HumanMessage(m) if isinstance(m, str) else m for m in messages]
     router = Router([search_web, search_notes, refund, leave])
-    call = asyncio.run(router.next_call(model, messages, forced))
+    call = asyncio.run(router.next_call(model, messages, as_prompt, forced))
     return (call["name"], call["args"]) if isinstance(call, dict) else call
 
 
@@ -112,8 +116,8 @@ def test_a_second_call_may_follow_but_not_the_same_again():
     assert step(same, *turn) is None
 
 
-def test_after_a_failed_call_another_action_is_chosen():
+def test_after_a_failed_call_no_other_tool_is_tried():
     call = {"name": "refund", "args": {"order_id": "A7"}, "id": "1"}
     failure = ToolMessage("no", tool_call_id="1", status="error")
     model = Model({" refund": 0.8, " leave": 0.15, " reply": 0.05})
-    assert step(model, "A7", AIMessage("", tool_calls=[call]), failure) == ("leave", {})
+    assert step(model, "A7", AIMessage("", tool_calls=[call]), failure) is None

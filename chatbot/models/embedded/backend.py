@@ -108,22 +108,27 @@ class EmbeddedBackend(Backend):
         if isinstance(last, ToolMessage) and tools:
             called = self._router(tools).options.get(str(last.name))
             tool = called and called.tool
-            # When a harmless guess fails, another action is chosen.
+            # A harmless tool is tried on a guess, so its failure is no answer.
             failed = last.status == "error" and not (trait(tool, "quiet") or is_harmless(tool))
             if failed or trait(tool, "verbatim"):
                 return AIMessageChunk(content=last.text)  # it could only garble this
+        *earlier, latest = await self._plain(messages)
+
+        async def ask(task: str) -> str:
+            asking = {"role": "user", "content": f"{latest['content']}\n\n{task}"}
+            return await self._format([*earlier, asking])
+
         # A question about an attachment is answered from it.
         if tools and not prompt.attachments(this_turn(messages)[0]):
             forced = None if tool_choice in ("auto", "none") else tool_choice
-            call = await self._router(tools).next_call(
-                self.server, messages, forced and str(forced)
-            )
+            router = self._router(tools)
+            call = await router.next_call(self.server, messages, ask, forced and str(forced))
             if isinstance(call, str):
                 return AIMessageChunk(content=call)
             if call:
                 return AIMessageChunk(content="", tool_calls=[call])
         reader = Reader(self.embedder, self._chance_of_yes, self._write)
-        turns = await reader.prepare(messages, await self._plain(messages))
+        turns = await reader.prepare(messages, [*earlier, latest])
         if isinstance(turns, NotStated):
             answer = AIMessageChunk(content=turns.text)
             notes(answer)["unsupported"] = True
@@ -203,6 +208,10 @@ class EmbeddedBackend(Backend):
 
 
 def is_looping(text: str) -> bool:
-    """Whether the last hundred characters have been written twice before, list numbers aside."""
+    """Whether the last hundred characters keep coming back, list numbers aside.
+
+    Three versions of a program may share that much, but not at even distances.
+    """
     text = re.sub(r"(?m)^\s*\d+[.)]", "", text[-4_000:])
-    return len(text) > 100 and text.count(text[-100:]) >= 3
+    between = text.split(text[-100:])[1:-1] if len(text) > 100 else []
+    return len(between) >= 4 or (len(between) >= 2 and between[-1] == between[-2])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from chatbot.models.embeddings import Embedder
+from chatbot.models.history import NO_ANSWER
 from chatbot.models.messages import notes, said
 from chatbot.readers.attachments import attached
 from chatbot.storage.picking import nearest
@@ -64,6 +65,8 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             about = " ".join(f"{fact.rstrip('.!')}." for fact in sorted(near, key=known.index))
             about = about and f"(Keep in mind what I told you before: {about})"
             turns.append(("user", paragraphs(files, request(message), about)))
+        elif isinstance(message, AIMessage) and message.text == NO_ANSWER:
+            del turns[-1:]  # it would take that for the way to answer
         elif isinstance(message, AIMessage) and not message.tool_calls:
             turns.append(("assistant", message.text))
     if "/system_override" in template:  # such a template takes orders from the system message

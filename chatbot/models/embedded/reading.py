@@ -18,7 +18,9 @@ from chatbot.text import paragraphs
 
 MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
-STATES_THE_ANSWER = 'Answer the asker ("you") briefly from the text above, in the language of the question.'
+STATES_THE_ANSWER = 0.5  # the least chance of a yes
+CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
+ANSWER = 'Answer the asker ("you") briefly from the text above, in the language of the question.'
 WHOLE = """\
 Request: {request}
 
@@ -66,7 +68,7 @@ class Reader:
             return [*earlier, {"role": "user", "content": inert(paragraphs(material, task))}]
 
         if not texts:
-            use = "Tell me the result briefly, exactly as the tool gave it."
+            use = "Answer me in one sentence, with the result exactly as the tool gave it."
             return asking(paragraphs(last["content"], *computed), use) if computed else turns
         whole = paragraphs(*texts)
         is_one_text = len(set(sources)) == 1 and len(whole) > MATERIAL_CHARACTERS

@@ -5,8 +5,7 @@ and a few examples, the next action is read from its odds, and a grammar shapes 
 """
 
 import json
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,22 +14,25 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot.background import in_thread
 from chatbot.models.embedded.prompt import inert
-from chatbot.models.embedded.resident import ROUTING_SLOT
+from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
 from chatbot.models.embedded.server import Server
 from chatbot.models.messages import notes, replies, said, this_turn, turn_start
 from chatbot.models.traits import trait
-from chatbot.text import fold, one_line, sentences, today
+from chatbot.text import fold, one_line, sentences
 
 ACTION, REPLY = "\nAction:", "reply"
-LONGEST_MESSAGE, LONGEST_LIST = 400, 3_000  # characters
+LONGEST_MESSAGE, LONGEST_DESCRIPTION, LONGEST_LIST = 400, 600, 3_000  # characters
 MOST_CALLS = 4
-# How much likelier a tool counts if it has something on the message, or can do no harm.
-KNOWS_BONUS, HARMLESS_BONUS = 20, 2
+HARMLESS_BONUS = 2  # how much likelier a tool counts if it can do no harm unasked
 INTRODUCTION = f"""An assistant picks the right action for each message, in any language.
 
 Actions:
 {REPLY}: Answer directly: lasting knowledge, advice, writing, code, translation, greetings.
 """
+ARGUMENTS = """\
+Tool {tool}: {what}
+
+{done}Write the tool's arguments for my message above, as JSON."""
 # Each is shown only if its tools are on offer. A tool without one is chosen by its description.
 EXAMPLES: list[tuple[str, ...]] = [
     ("Who wrote Hamlet?",),
@@ -54,7 +56,7 @@ EXAMPLES: list[tuple[str, ...]] = [
     ("我先走了，下次聊", "end_conversation {}"),
     ("Ich bin allergisch", 'remember_fact {"fact": "Ich bin allergisch"}'),
     ("明天东京会下雨吗", 'search_web {"query": "东京 明天 天气"}'),
-    ("¿Cuántos días faltan para el 9 de mayo?", 'calculate {"expression": "YEAR-05-09 - today"}'),
+    ("¿Cuántos días faltan para el 9 de mayo?", 'calculate {"expression": "9 May - today"}'),
     ("change to plural, in capitals: the child runs",),
     ("Wer ist bei uns für den Umzug zuständig?", 'search_documents {"query": "Umzug zuständig"}'),
     ("cancel what you are doing",),
@@ -77,20 +79,19 @@ class Option:
     def __init__(self, tool: Any) -> None:
         function = convert_to_openai_tool(tool)["function"]
         self.tool, self.name = tool, str(function["name"])
-        self.purpose = next(iter(sentences(" ".join(function.get("description", "").split()))), "")
+        self.description = one_line(function.get("description", ""), LONGEST_DESCRIPTION)
+        self.purpose = next(iter(sentences(self.description)), "")
         self.schema = function.get("parameters", {}) | {"additionalProperties": False}
         properties, hidden = self.schema.get("properties", {}), trait(tool, "needs_context", ())
         self.schema["properties"] = {k: v for k, v in properties.items() if k not in hidden}
 
     def weight(self, message: str) -> float:
-        if (knows := trait(self.tool, "knows")) and knows(message[:LONGEST_MESSAGE]):
-            return KNOWS_BONUS
-        return HARMLESS_BONUS if is_harmless(self.tool) else 1
+        fit: float = trait(self.tool, "fits", lambda _: 1)(message[:LONGEST_MESSAGE])
+        return fit * (HARMLESS_BONUS if is_harmless(self.tool) else 1)
 
-    def line(self, width: int) -> str:
-        return (
-            f"{self.name}({', '.join(self.schema['properties'])}): {one_line(self.purpose, width)}"
-        )
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({', '.join(self.schema['properties'])})"
 
 
 class Router:
@@ -100,30 +101,31 @@ class Router:
     @cached_property
     def prefix(self) -> str:
         width = max(40, LONGEST_LIST // len(self.options) - 30)
-        text = INTRODUCTION + "".join(f"{option.line(width)}\n" for option in self.options.values())
+        text = INTRODUCTION + "".join(
+            f"{option.signature}: {one_line(option.purpose, width)}\n"
+            for option in self.options.values()
+        )
         for message, *calls in EXAMPLES:
             if all(call.split()[0] in self.options for call in calls):
                 text += f"\nMessage: {message}{ACTION} {'; '.join(calls) or REPLY}\n"
-        return inert(text.replace("YEAR", str(date.today().year)))
+        return inert(text)
 
     def prompt(self, messages: Sequence[BaseMessage]) -> str:
-        """Up to the end of the user's message, after the exchange before it."""
-        start = turn_start(messages)
-        earlier = [m for m in messages[:start] if m.type in ("human", "ai") and m.text][-2:]
-        lines = "".join(
-            f"Earlier, {'they' if m.type == 'human' else 'it'} said: {one_line(said(m), 120)}\n"
-            for m in earlier
-        )
-        text = " ".join(said(messages[start]).split())
-        if len(text) > LONGEST_MESSAGE:
-            text = f"{text[: LONGEST_MESSAGE // 2]} … {text[-LONGEST_MESSAGE // 2 :]}"
-        return self.prefix + inert(f"\n{lines}Message: {text}")
+        """Up to the end of the user's message. The turn before it looks like one more example."""
+        start, before = turn_start(messages), ""
+        if earlier := this_turn(messages[:start]):
+            calls = [_step(call) for reply in replies(earlier) for call in reply.tool_calls]
+            before = f"\nMessage: {_shortened(said(earlier[0]))}"
+            before += f"{ACTION} {'; '.join(calls) or REPLY}\n"
+            if earlier[-1].text.endswith(("?", "？")):
+                before += f"\nAsked: {_shortened(sentences(earlier[-1].text)[-1])}"
+        return self.prefix + inert(f"{before}\nMessage: {_shortened(said(messages[start]))}")
 
     async def choose(
         self,
         server: Server,
         messages: Sequence[BaseMessage],
-        steps: str = ACTION,
+        steps: str = "",
         allowed: Sequence[str] = (),
     ) -> str:
         """A tool's name, or `REPLY`."""
@@ -132,36 +134,47 @@ class Router:
             name: 1 if name == REPLY else await in_thread(self.options[name].weight, message)
             for name in allowed or [*self.options, REPLY]
         }
-        return await _likeliest(server, self.prompt(messages) + steps, weights)
+        return await _likeliest(server, self.prompt(messages) + ACTION + steps, weights)
 
     async def next_call(
-        self, server: Server, messages: Sequence[BaseMessage], forced: Any = None
+        self,
+        server: Server,
+        messages: Sequence[BaseMessage],
+        ask: Callable[[str], Awaitable[str]],
+        forced: Any = None,
     ) -> ToolCall | str | None:
-        """A call; a question to the user about a missing argument; or None, to answer now."""
+        """A call; a question to the user about a missing argument; or None, to answer now.
+
+        `ask` makes a prompt of the conversation and a task.
+        """
         turn = this_turn(messages)
         results = {m.tool_call_id: m for m in turn if isinstance(m, ToolMessage)}
-        calls = [call for reply in replies(turn) for call in reply.tool_calls]
-        if len(calls) >= MOST_CALLS and not forced:
+        made = [call for reply in replies(turn) for call in reply.tool_calls]
+        failed = any(result.status == "error" for result in results.values())
+        if (failed or len(made) >= MOST_CALLS) and not forced:
             return None
         await server.begin_routing_with(self.prefix)
-        failed = [call["name"] for call in calls if results[str(call["id"])].status == "error"]
-        made = [call for call in calls if call["name"] not in failed]
-        asked, steps = self.prompt(messages), ACTION
+        asked, steps = self.prompt(messages), ""
         for call in made:
-            steps += inert(f" {call['name']} {json.dumps(call['args'], ensure_ascii=False)}")
-            if call is made[-1] and not (forced or await _goes_on(server, asked + steps)):
+            steps += inert(f" {_step(call)}")
+            if call is made[-1] and not (forced or await _goes_on(server, asked + ACTION + steps)):
                 return None
             # A later call may need a short result. What a search finds is for the answer alone.
             result = results[str(call["id"])]
             needed = "sources" not in notes(result) and not notes(result).get("quiet")
             steps += inert(f" gave {one_line(result.text, 160)};" if needed else ";")
-        allowed = [*self.options, REPLY] if not forced else list(self.options)
-        allowed = [forced] if forced in allowed else [n for n in allowed if n not in failed]
+        allowed = [forced] if forced in self.options else list(self.options) if forced else []
         name = await self.choose(server, messages, steps, allowed)
         if name == REPLY:
             return None
         option = self.options[name]
-        arguments = await _arguments(server, f"{asked} ({today()}){steps} {name}", option.schema)
+        if trait(option.tool, "takes_words"):
+            prompt, slot = f"{asked}{ACTION}{steps} {name} ", ROUTING_SLOT
+        else:
+            done = steps and f"Done already:{steps}\n"
+            task = ARGUMENTS.format(tool=option.signature, what=option.description, done=done)
+            prompt, slot = await ask(inert(task)), ANSWER_SLOT
+        arguments = await _arguments(server, prompt, slot, option.schema)
         if arguments is None or (name, arguments) in [(c["name"], c["args"]) for c in made]:
             return None
         typed = fold(" ".join(said(m) for m in messages if isinstance(m, HumanMessage)))
@@ -172,6 +185,15 @@ class Router:
                     return str(question)
                 arguments.pop(argument, None)
         return ToolCall(name=name, args=arguments, id=None)
+
+
+def _step(call: ToolCall) -> str:
+    return f"{call['name']} {json.dumps(call['args'], ensure_ascii=False)}"
+
+
+def _shortened(message: str) -> str:
+    text, half = " ".join(message.split()), LONGEST_MESSAGE // 2
+    return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]} … {text[-half:]}"
 
 
 async def _goes_on(server: Server, prompt: str) -> bool:
@@ -199,16 +221,18 @@ async def _likeliest(server: Server, prompt: str, weights: dict[str, float]) -> 
     return REPLY if REPLY in weights else next(iter(weights))
 
 
-async def _arguments(server: Server, prompt: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+async def _arguments(
+    server: Server, prompt: str, slot: int, schema: dict[str, Any]
+) -> dict[str, Any] | None:
     if not schema["properties"]:
         return {}
     written = await server.post(
         "/completion",
-        prompt=f"{prompt} ",
+        prompt=prompt,
         json_schema=schema,
         n_predict=200,
         temperature=0,
-        id_slot=ROUTING_SLOT,
+        id_slot=slot,
     )
     try:
         return dict(json.loads(written["content"]))
