@@ -52,7 +52,7 @@ class LibraryRetriever(BaseRetriever):
 
 def documents_tool(library: Library) -> BaseTool:
     def fits(message: str) -> float:
-        return 20 if any(hit.close for hit in library.relevant(message, 1)) else 1
+        return max((20 if hit.close else 4 for hit in library.relevant(message, 1)), default=1)
 
     @traits(status="searching your documents: {query}", transient=True, fits=fits, takes_words=True)
     @tool(response_format="content_and_artifact")

@@ -111,7 +111,7 @@ def test_a_second_call_may_follow_but_not_the_same_again():
     turn = "Refund A7 and B8", AIMessage("", tool_calls=[call]), ToolMessage("ok", tool_call_id="1")
     same, other = refunding(order_id="A7"), refunding(order_id="B8")
     for model in same, other:
-        model.first[";"] = 0.1
+        model.first |= {'"}': 0.1, ";": 0.1}
     assert step(other, *turn) == ("refund", {"order_id": "B8"})
     assert step(same, *turn) is None
 

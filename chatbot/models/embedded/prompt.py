@@ -14,7 +14,7 @@ from chatbot.text import paragraphs, sentences, today
 
 Turns = list[dict[str, str]]
 LONG_ATTACHMENT = 6_000  # characters; a longer one is not read in one go
-FACT_CHARACTERS = 500
+BRIEF = "Unless asked for more, reply in at most three sentences or with one code block."
 REMINDER_SIMILARITY = 0.25
 
 
@@ -54,9 +54,9 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             # What was told in this thread counts from its own place on, not from the start.
             known = [*parts.get("facts", []), *summary]
             known = [fact for fact in known if not any(fact in text for text in typed)]
-            system = (
-                paragraphs(parts["instructions"], today()) if "facts" in parts else message.text
-            )
+            system = message.text
+            if "facts" in parts:
+                system = paragraphs(parts["instructions"], BRIEF, today())
         elif isinstance(message, HumanMessage):
             files = attachments(message)
             files = "(a long attachment)" if len(files) > LONG_ATTACHMENT else files

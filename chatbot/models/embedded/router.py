@@ -58,7 +58,11 @@ EXAMPLES: list[tuple[str, ...]] = [
     ("明天东京会下雨吗", 'search_web {"query": "东京 明天 天气"}'),
     ("¿Cuántos días faltan para el 9 de mayo?", 'calculate {"expression": "9 May - today"}'),
     ("change to plural, in capitals: the child runs",),
-    ("Wer ist bei uns für den Umzug zuständig?", 'search_documents {"query": "Umzug zuständig"}'),
+    (  # notes may be in another language than the question
+        "Wer ist bei uns für den Umzug zuständig?",
+        'search_documents {"query": "Umzug zuständig"}',
+        'search_documents {"query": "in charge of the move"}',
+    ),
     ("cancel what you are doing",),
     ("summary please: https://c.net/d", 'read_page {"url": "https://c.net/d"}'),
     ("Welcher Wochentag war der 3. Mai 1990?", 'calculate {"expression": "1990-05-03"}'),
@@ -197,10 +201,18 @@ def _shortened(message: str) -> str:
 
 
 async def _goes_on(server: Server, prompt: str) -> bool:
-    """Whether another call follows. One token may hold a call's closing marks and what follows."""
-    odds = await server.odds(prompt.rstrip('"{}'), ROUTING_SLOT)
-    more, done = (sum(odds[token] for token in odds if mark in token) for mark in ";\n")
-    return more > done
+    """Whether another call follows. One token may both close a call and end the line."""
+    unclosed = prompt.rstrip('"{} ')
+    odds = await server.odds(unclosed, ROUTING_SLOT)
+    done, closed = _chance_of("\n", odds), odds.get(prompt.removeprefix(unclosed), 0)
+    if closed <= done:
+        return False
+    odds = await server.odds(prompt, ROUTING_SLOT)
+    return closed * _chance_of(";", odds) > done + closed * _chance_of("\n", odds)
+
+
+def _chance_of(mark: str, odds: dict[str, float]) -> float:
+    return sum(chance for token, chance in odds.items() if mark in token)
 
 
 async def _likeliest(server: Server, prompt: str, weights: dict[str, float]) -> str:
