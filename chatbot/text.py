@@ -83,7 +83,8 @@ def statements(message: str) -> list[str]:
 
 
 def today() -> str:
-    return f"Today is {date.today():%A, %d %B %Y}."
+    now = date.today()
+    return f"Today is {now:%A}, {now.day} {now:%B %Y}."
 
 
 def is_url(text: str) -> bool:

@@ -13,6 +13,7 @@ from chatbot.models.chat_model import ChatModel
 from chatbot.models.messages import quote
 from chatbot.storage.index import Hit
 from chatbot.storage.library import Library
+from chatbot.text import sentences, statements
 from chatbot.tools.calls import traits
 
 OVERVIEW = re.compile(r"(?i)\b(summar\w+|overview|what('s| is) (this|it|the \w+)( \w+)? about)")
@@ -52,6 +53,8 @@ class LibraryRetriever(BaseRetriever):
 
 def documents_tool(library: Library) -> BaseTool:
     def fits(message: str) -> float:
+        if statements(message) == sentences(message):  # the user is telling, not asking
+            return 1
         return max((20 if hit.close else 4 for hit in library.relevant(message, 1)), default=1)
 
     @traits(status="searching your documents: {query}", transient=True, fits=fits, takes_words=True)

@@ -1,5 +1,7 @@
 """Searching the web and reading a page."""
 
+import re
+
 from langchain_core.tools import BaseTool, tool
 
 from chatbot.readers import pages
@@ -21,7 +23,10 @@ def web_tools(settings: Settings) -> list[BaseTool]:
         text = "\n\n".join(f"{r.title}\n{r.url}\n{r.snippet}" for r in results)
         return text or "The search found no results.", [result.url for result in results]
 
-    @traits(status="reading {url}", takes_words=True)
+    def names_a_page(message: str) -> float:
+        return 1 if re.search(r"\w[.:]/*\w", message) else 0.02
+
+    @traits(status="reading {url}", takes_words=True, fits=names_a_page)
     @tool(response_format="content_and_artifact")
     async def read_page(url: str) -> tuple[str, list[str]]:
         """Read or summarise the page at a URL. Give it exactly as the user or a result had it."""

@@ -85,11 +85,12 @@ class EmbeddedBackend(Backend):
     ) -> AsyncGenerator[ChatGenerationChunk]:
         await self._begin()
         if not self.server.calls_tools:
-            step = await self._next_step(messages, tools, tool_choice)
-            if isinstance(step, AIMessageChunk):
-                yield ChatGenerationChunk(message=step)
+            ready, turns = await self._next_step(messages, tools, tool_choice)
+            if ready:
+                yield ChatGenerationChunk(message=ready)
+            if not turns:
                 return
-            messages, tools = convert_to_messages(step), ()
+            messages, tools = convert_to_messages(turns), ()
         text = ""
         async with aclosing(super().stream(messages, tools, tool_choice, **arguments)) as chunks:
             async for chunk in chunks:
@@ -102,8 +103,8 @@ class EmbeddedBackend(Backend):
 
     async def _next_step(
         self, messages: Sequence[BaseMessage], tools: Sequence[Any], tool_choice: Any
-    ) -> AIMessageChunk | prompt.Turns:
-        """A tool call, an answer that needs no model, or the turns that the model is to answer."""
+    ) -> tuple[AIMessageChunk | None, prompt.Turns]:
+        """What of the reply needs no writing, such as a tool call, and the turns to answer."""
         last = messages[-1]
         if isinstance(last, ToolMessage) and tools:
             called = self._router(tools).options.get(str(last.name))
@@ -111,7 +112,7 @@ class EmbeddedBackend(Backend):
             # A harmless tool is tried on a guess, so its failure is no answer.
             failed = last.status == "error" and not (trait(tool, "quiet") or is_harmless(tool))
             if failed or trait(tool, "verbatim"):
-                return AIMessageChunk(content=last.text)  # it could only garble this
+                return AIMessageChunk(content=last.text), []  # it could only garble this
         *earlier, latest = await self._plain(messages)
 
         async def ask(task: str) -> str:
@@ -124,16 +125,16 @@ class EmbeddedBackend(Backend):
             router = self._router(tools)
             call = await router.next_call(self.server, messages, ask, forced and str(forced))
             if isinstance(call, str):
-                return AIMessageChunk(content=call)
+                return AIMessageChunk(content=call), []
             if call:
-                return AIMessageChunk(content="", tool_calls=[call])
+                return AIMessageChunk(content="", tool_calls=[call]), []
         reader = Reader(self.embedder, self._chance_of_yes, self._write)
         turns = await reader.prepare(messages, [*earlier, latest])
         if isinstance(turns, NotStated):
             answer = AIMessageChunk(content=turns.text)
             notes(answer)["unsupported"] = True
-            return answer
-        return turns
+            return answer, [] if turns.text else [*earlier, latest]
+        return None, turns
 
     async def _begin(self) -> None:
         await self.client()

@@ -14,8 +14,8 @@ from chatbot.text import paragraphs, sentences, today
 
 Turns = list[dict[str, str]]
 LONG_ATTACHMENT = 6_000  # characters; a longer one is not read in one go
-BRIEF = "Unless asked for more, reply in at most three sentences or with one code block."
-REMINDER_SIMILARITY = 0.25
+LATEST_FACTS = 8  # in view for every message; older ones only when they bear on it
+RELATED = 0.25  # the similarity from which a fact bears on a message
 
 
 def inert(text: str) -> str:
@@ -38,6 +38,10 @@ def request(message: BaseMessage) -> str:
     )
 
 
+def _as_told(facts: Sequence[str]) -> str:
+    return " ".join(f"{fact.rstrip('.!')}." for fact in facts)
+
+
 def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) -> Turns:
     """Without tool calls and their results: the answers that followed them say enough.
 
@@ -52,17 +56,19 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             parts = notes(message)
             summary = [line.removeprefix("User: ") for line in sentences(parts.get("summary", ""))]
             # What was told in this thread counts from its own place on, not from the start.
-            known = [*parts.get("facts", []), *summary]
-            known = [fact for fact in known if not any(fact in text for text in typed)]
+            facts = [f for f in parts.get("facts", []) if not any(f in text for text in typed)]
+            known = [*facts, *summary]
             system = message.text
             if "facts" in parts:
-                system = paragraphs(parts["instructions"], BRIEF, today())
+                latest = _as_told(facts[-LATEST_FACTS:])
+                latest = latest and f"The user has told you, oldest first: {latest}"
+                system = paragraphs(parts["instructions"], latest, today())
         elif isinstance(message, HumanMessage):
             files = attachments(message)
             files = "(a long attachment)" if len(files) > LONG_ATTACHMENT else files
-            near = nearest(known, said(message), embedder, REMINDER_SIMILARITY)[:3]
+            near = nearest(known, said(message), embedder, RELATED)[:3]
             # In the order in which they were told, so that a correction comes last.
-            about = " ".join(f"{fact.rstrip('.!')}." for fact in sorted(near, key=known.index))
+            about = _as_told(sorted(near, key=known.index))
             about = about and f"(Keep in mind what I told you before: {about})"
             turns.append(("user", paragraphs(files, request(message), about)))
         elif isinstance(message, AIMessage) and message.text == NO_ANSWER:

@@ -8,19 +8,28 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from chatbot.background import in_thread
 from chatbot.events import Progress, Status, report
-from chatbot.models.embedded.prompt import LONG_ATTACHMENT, Turns, attachments, inert, request
+from chatbot.models.embedded.prompt import (
+    LONG_ATTACHMENT,
+    RELATED,
+    Turns,
+    attachments,
+    inert,
+    request,
+)
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.storage.passages import split
-from chatbot.storage.picking import pick
-from chatbot.text import paragraphs
+from chatbot.storage.picking import nearest, pick
+from chatbot.text import paragraphs, statements
 
 MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
 STATES_THE_ANSWER = 0.5  # the least chance of a yes
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
-ANSWER = 'Answer the asker ("you") briefly from the text above, in the language of the question.'
+ANSWER = "Answer me in a full sentence from the text above, in the language of my question."
+USE_RESULT = "Answer me in one sentence, with the result exactly as the tool gave it."
+ACKNOWLEDGE = "(If I have asked for nothing, reply in one short sentence.)"
 WHOLE = """\
 Request: {request}
 
@@ -31,9 +40,9 @@ PART = "{text}\n\nSummarise the text above in at most three sentences. Add nothi
 
 @dataclass(frozen=True)
 class NotStated:
-    """The answer when the material lacks one."""
+    """The material lacks the answer."""
 
-    text: str
+    text: str  # what to say; empty if the conversation itself has the answer
 
 
 @dataclass
@@ -47,6 +56,7 @@ class Reader:
         turn = this_turn(messages)
         question, files = turn[0], attachments(turn[0])
         results = [m for m in turn if isinstance(m, ToolMessage) and m.status != "error"]
+        noted = any(notes(m).get("quiet") for m in results)
         results = [m for m in results if not notes(m).get("quiet")]
         found = [m for m in (question, *results) if "sources" in notes(m)]
         calls = {call["id"]: call for reply in replies(turn) for call in reply.tool_calls}
@@ -57,19 +67,27 @@ class Reader:
         ]
         sources = [source for m in found for source in notes(m)["sources"]]
         texts = [notes(m).get("material", m.text) for m in found]
-        if found and not (sources or computed):
-            return NotStated(texts[0])
-        texts = [text for m, text in zip(found, texts, strict=True) if notes(m)["sources"]]
-        if len(files) > LONG_ATTACHMENT:
-            texts, sources = [*texts, files], [*sources, "the attachment"]
         *earlier, last = turns
 
         def asking(material: str, task: str) -> Turns:
             return [*earlier, {"role": "user", "content": inert(paragraphs(material, task))}]
 
+        async def not_stated(text: str) -> NotStated:
+            own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
+            material = paragraphs(*own[:4], f"Question: {said(question)}")
+            if results and own and await self._states_the_answer(asking(material, CHECK)):
+                return NotStated("")
+            return NotStated(text)
+
+        if found and not (sources or computed):
+            return await not_stated(texts[0])
+        texts = [text for m, text in zip(found, texts, strict=True) if notes(m)["sources"]]
+        if len(files) > LONG_ATTACHMENT:
+            texts, sources = [*texts, files], [*sources, "the attachment"]
+        if not texts and computed:
+            return asking(paragraphs(last["content"], *computed), USE_RESULT)
         if not texts:
-            use = "Answer me in one sentence, with the result exactly as the tool gave it."
-            return asking(paragraphs(last["content"], *computed), use) if computed else turns
+            return asking(last["content"], ACKNOWLEDGE) if noted else turns
         whole = paragraphs(*texts)
         is_one_text = len(set(sources)) == 1 and len(whole) > MATERIAL_CHARACTERS
         if is_one_text and (not said(question) or await self._asks_for_whole(said(question))):
@@ -78,9 +96,14 @@ class Reader:
         parts = [part for text in texts for part in notes_or_passages(rows_as_lines(text))]
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
-        if not computed and await self.chance_of_yes(asking(material, CHECK)) < STATES_THE_ANSWER:
-            return NotStated(f"I did not find that stated. The nearest source is {sources[0]}.")
+        if not computed and not await self._states_the_answer(asking(material, CHECK)):
+            return await not_stated(
+                f"I did not find that stated. The nearest source is {sources[0]}."
+            )
         return asking(material, ANSWER)
+
+    async def _states_the_answer(self, check: Turns) -> bool:
+        return await self.chance_of_yes(check) >= STATES_THE_ANSWER
 
     async def _asks_for_whole(self, words: str) -> bool:
         asked = inert(WHOLE.format(request=words[:400]))
@@ -95,6 +118,12 @@ class Reader:
                 summaries.append(await self.write(inert(PART.format(text=part))))
             text = paragraphs(*summaries)
         return text
+
+
+def told(messages: Sequence[BaseMessage]) -> list[str]:
+    """What the user has stated, in this thread or as a lasting fact."""
+    typed = [said(message) for message in messages if message.type == "human"]
+    return [*notes(messages[0]).get("facts", []), *(s for text in typed for s in statements(text))]
 
 
 def notes_or_passages(text: str) -> list[str]:

@@ -157,6 +157,8 @@ class Router:
         failed = any(result.status == "error" for result in results.values())
         if (failed or len(made) >= MOST_CALLS) and not forced:
             return None
+        if [notes(result).get("sources") for result in results.values()] == [[]]:
+            forced = made[0]["name"]  # a search that found nothing is tried in other words
         await server.begin_routing_with(self.prefix)
         asked, steps = self.prompt(messages), ""
         for call in made:
