@@ -58,6 +58,8 @@ def _evaluate(expression: str) -> Any:
 
     if len(expression) > LONGEST:
         raise ValueError(f"it is longer than {LONGEST} characters")
+    if expression.strip().isdigit():
+        raise ValueError("that is a number already")
     if re.search(r"['\"]", expression):
         raise ValueError("it takes numbers and dates, not text in quotes")
     if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments

@@ -50,7 +50,7 @@ def test_today_is_known():
 
 
 @pytest.mark.parametrize(
-    "expression", ["", "1 / 0", "2027-02-30", "'a'", "x + 1", "1+" * 300 + "1"]
+    "expression", ["", "137", "1 / 0", "2027-02-30", "'a'", "x + 1", "1+" * 300 + "1"]
 )
 def test_what_has_no_value_is_refused(expression):
     with pytest.raises(ChatbotError, match="Cannot calculate"):
