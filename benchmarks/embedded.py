@@ -53,6 +53,17 @@ TURNS = [
 ]
 SECONDS_A_KEY = 0.2  # 60 words a minute
 QUESTION = "What is the capital of {}? One word."
+# Ollama does not read the file's own template. This is the same, with thinking off.
+OLLAMA_RECIPE = '''TEMPLATE """<|im_start|>user
+{{ .Prompt }}<|im_end|>
+<|im_start|>assistant
+<think>
+
+</think>
+"""
+PARAMETER stop <|im_end|>
+PARAMETER num_predict 40
+'''
 COUNTRIES = ["Peru", "Kenya", "Norway", "Japan", "Cuba", "Ghana", "Nepal", "Chile", "Spain", "Mali"]
 
 
@@ -109,7 +120,7 @@ def ollama(chatbot):
     with subprocess.Popen(["ollama", "serve"], **quiet) as server:
         try:
             wait_for(lambda: subprocess.run(["ollama", "list"], **quiet).returncode == 0)
-            recipe = chatbot.write("Modelfile", f"FROM {file}\nSYSTEM /no_think\n")
+            recipe = chatbot.write("Modelfile", f"FROM {file}\n{OLLAMA_RECIPE}")
             subprocess.run(["ollama", "create", "same", "-f", recipe], check=True, **quiet)
             yield env
         finally:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 
 from chatbot.models.embedded.router import Router
@@ -121,3 +121,12 @@ def test_after_a_failed_call_no_other_tool_is_tried():
     failure = ToolMessage("no", tool_call_id="1", status="error")
     model = Model({" refund": 0.8, " leave": 0.15, " reply": 0.05})
     assert step(model, "A7", AIMessage("", tool_calls=[call]), failure) is None
+
+
+def test_the_turn_before_is_in_view_and_the_system_message_is_not():
+    router, system = Router([search_web]), SystemMessage("Be kind.")
+    assert router.prompt([system, HumanMessage("hi")]) == f"{router.prefix}\nMessage: hi"
+    prompt = router.prompt(
+        [system, HumanMessage("Rain?"), AIMessage("Where?"), HumanMessage("Oslo")]
+    )
+    assert "Rain?" in prompt and "Where?" in prompt and "Be kind" not in prompt

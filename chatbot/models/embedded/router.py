@@ -117,7 +117,7 @@ class Router:
     def prompt(self, messages: Sequence[BaseMessage]) -> str:
         """Up to the end of the user's message. The turn before it looks like one more example."""
         start, before = turn_start(messages), ""
-        if earlier := this_turn(messages[:start]):
+        if earlier := this_turn([m for m in messages[:start] if m.type != "system"]):
             calls = [_step(call) for reply in replies(earlier) for call in reply.tool_calls]
             before = f"\nMessage: {_shortened(said(earlier[0]))}"
             before += f"{ACTION} {'; '.join(calls) or REPLY}\n"
