@@ -175,12 +175,11 @@ class Router:
             return None
         option = self.options[name]
         if trait(option.tool, "takes_words"):
-            prompt, slot = f"{asked}{ACTION}{steps} {name} ", ROUTING_SLOT
+            arguments = await _words(server, f"{asked}{ACTION}{steps} {name}", option.schema)
         else:
             done = steps and f"Done already:{steps}\n"
             task = ARGUMENTS.format(tool=option.signature, what=option.description, done=done)
-            prompt, slot = await ask(inert(task)), ANSWER_SLOT
-        arguments = await _arguments(server, prompt, slot, option.schema)
+            arguments = await _arguments(server, await ask(inert(task)), option.schema)
         if arguments is None or (name, arguments) in [(c["name"], c["args"]) for c in made]:
             return None
         typed = fold(" ".join(said(m) for m in messages if isinstance(m, HumanMessage)))
@@ -235,9 +234,21 @@ async def _likeliest(server: Server, prompt: str, weights: dict[str, float]) -> 
     return REPLY if REPLY in weights else next(iter(weights))
 
 
-async def _arguments(
-    server: Server, prompt: str, slot: int, schema: dict[str, Any]
-) -> dict[str, Any] | None:
+async def _words(server: Server, prompt: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+    """A tool's one text argument, written as in the examples."""
+    [name] = schema["properties"]
+    written = await server.post(
+        "/completion",
+        prompt=f'{prompt} {{"{name}": "',
+        stop=['"', "\n"],
+        n_predict=100,
+        temperature=0,
+        id_slot=ROUTING_SLOT,
+    )
+    return {name: written["content"]} if written["content"].strip() else None
+
+
+async def _arguments(server: Server, prompt: str, schema: dict[str, Any]) -> dict[str, Any] | None:
     if not schema["properties"]:
         return {}
     written = await server.post(
@@ -246,7 +257,7 @@ async def _arguments(
         json_schema=schema,
         n_predict=200,
         temperature=0,
-        id_slot=slot,
+        id_slot=ANSWER_SLOT,
     )
     try:
         return dict(json.loads(written["content"]))
