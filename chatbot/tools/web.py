@@ -17,8 +17,8 @@ def web_tools(settings: Settings) -> list[BaseTool]:
     @traits(status="searching the web: {query}", takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_web(query: str) -> tuple[str, list[str]]:
-        """Search the web for news, results, weather, prices, reviews and all that changes. Also
-        for facts that you are not sure of."""
+        """Search the web for public news, results, weather, prices, reviews and all that changes.
+        Also for facts that you are not sure of."""
         results = await engine.search(query)
         text = "\n\n".join(f"{r.title}\n{r.url}\n{r.snippet}" for r in results)
         return text or "The search found no results.", [result.url for result in results]

@@ -69,6 +69,7 @@ EXAMPLES: list[tuple[str, ...]] = [
     ("What is my name?",),
     ("Lovely talking to you", "end_conversation {}"),
     ("how do I list hidden files",),
+    ("My son plays the cello.", 'remember_fact {"fact": "My son plays the cello"}'),
     ("Who leads the race right now?", 'search_web {"query": "race leader live"}'),
 ]
 
