@@ -5,6 +5,7 @@ python -m benchmarks.answers tune|held_out [actions] [notes] [everyday]
 Misses are printed for `tune` only, so that nobody learns the other half's questions.
 """
 
+import json
 import re
 import select
 import sys
@@ -52,9 +53,15 @@ def actions(chatbot, folder):
         yield name, (action == "end_conversation") == leaving, None
 
 
+def ask(chatbot, question):
+    """A run that fails or waits for approval has no answer."""
+    result = chatbot("chat", "--no-save", "--json", "--", question, code=None)
+    return json.loads(result.stdout) if result.returncode == 0 else {"answer": "", "sources": []}
+
+
 def notes(chatbot, folder):
     for case in load(folder / "notes.jsonl"):
-        turn = chatbot.json("chat", "--no-save", "--", case["question"], code=None)
+        turn = ask(chatbot, case["question"])
         shown = case["question"], turn["answer"]
         if case["pattern"]:
             yield "answered from the notes", matches(case["pattern"], turn["answer"]), shown
@@ -65,7 +72,7 @@ def notes(chatbot, folder):
 
 def everyday(chatbot, folder):
     for case in load(folder / "everyday.jsonl"):
-        answer = chatbot.json("chat", "--no-save", "--", case["question"], code=None)["answer"]
+        answer = ask(chatbot, case["question"])["answer"]
         right = matches(case["pattern"], answer) and not matches(case.get("not_pattern"), answer)
         yield "everyday questions", right, (case["question"], answer)
         yield f"everyday, {case['kind']}", right, None

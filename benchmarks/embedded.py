@@ -25,6 +25,8 @@ from chatbot.models.choice import choose
 from chatbot.models.embedded.router import Router
 from chatbot.settings import Settings
 from chatbot.stages.search import end_conversation
+from chatbot.storage.database import Database
+from chatbot.storage.facts import Facts
 from chatbot.tools.calculate import calculate
 from chatbot.tools.memory import memory_tools
 from chatbot.tools.web import web_tools
@@ -159,7 +161,8 @@ def goodbyes(data):
     polite = [row for row in rows if row[1] in ("greeting", "thank_you")]
     rest = [row for row in rows if row[1] not in ("goodbye", "greeting", "thank_you")]
     others = [text for text, _ in chance.sample(polite, 50) + chance.sample(rest, 350)]
-    tools = [*web_tools(Settings()), end_conversation, calculate, *memory_tools(None, None, "")]
+    memory = memory_tools(Facts(Database()), None, "")
+    tools = [*web_tools(Settings()), end_conversation, calculate, *memory]
     backend = api.load_model("local").backend
 
     async def endings(texts):
