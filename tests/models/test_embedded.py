@@ -15,7 +15,7 @@ def choosing(chatbot, name, **arguments):
     code = f"""
 from chatbot.models.embedded.router import Router
 
-async def next_call(self, server, messages, forced=None):
+async def next_call(self, server, messages, *_):
     if messages[-1].type == "human":
         return {{"name": {name!r}, "args": {arguments!r}, "id": None}}
 
@@ -85,3 +85,13 @@ def test_a_damaged_model_file(chatbot):
 )
 def test_a_loop_is_told_from_a_text_that_goes_on(text, loops):
     assert is_looping(text) == loops
+
+
+def test_three_versions_of_a_program_are_no_loop():
+    program = (
+        "import json\n\nwith open('records.jsonl') as file:\n" + "    print(file.readline())\n" * 2
+    )
+    program += "# The same beginning stands in each of the versions.\n"
+    assert not is_looping(
+        "".join(f"{way}:\n{program}" for way in ("One", "Or else", "A third way"))
+    )

@@ -45,7 +45,7 @@ class Model:
     async def odds(self, prompt, slot):
         return self.after_search if prompt.endswith(" search") else self.first
 
-    async def post(self, path, json_schema, **_):
+    async def post(self, path, json_schema=None, **_):
         self.schemas.append(json_schema)
         return {"content": self.writes}
 
@@ -130,3 +130,25 @@ def test_the_turn_before_is_in_view_and_the_system_message_is_not():
         [system, HumanMessage("Rain?"), AIMessage("Where?"), HumanMessage("Oslo")]
     )
     assert "Rain?" in prompt and "Where?" in prompt and "Be kind" not in prompt
+
+
+def test_a_search_that_found_nothing_is_tried_once_in_other_words():
+    def searched(query):
+        call = {"name": "search_notes", "args": {"query": query}, "id": query}
+        result = ToolMessage("", tool_call_id=query, response_metadata={"sources": []})
+        return AIMessage("", tool_calls=[call]), result
+
+    model = Model({" reply": 1})
+    assert step(model, "Zahnarzt?", *searched("a")) == ("search_notes", {"query": "x"})
+    assert step(model, "Zahnarzt?", *searched("a"), *searched("b")) is None
+
+
+def test_the_one_argument_of_a_tool_that_takes_words_is_written_as_text():
+    @traits(takes_words=True)
+    @tool
+    def note(fact: str) -> str:
+        """Keep a fact."""
+
+    model = Model({" note": 1}, writes="I row")
+    call = asyncio.run(Router([note]).next_call(model, [HumanMessage("I row.")], as_prompt))
+    assert call["args"] == {"fact": "I row"}
