@@ -1,6 +1,6 @@
 """How often the embedded model is right, through the command line.
 
-python -m benchmarks.answers tune|held_out [actions] [notes] [everyday]
+python -m benchmarks.answers tune|held_out [actions] [notes] [absent] [everyday]
 
 Misses are printed for `tune` only, so that nobody learns the other half's questions.
 """
@@ -61,13 +61,18 @@ def ask(chatbot, question):
 
 def notes(chatbot, folder):
     for case in load(folder / "notes.jsonl"):
-        turn = ask(chatbot, case["question"])
-        shown = case["question"], turn["answer"]
         if case["pattern"]:
-            yield "answered from the notes", matches(case["pattern"], turn["answer"]), shown
-        else:
+            answer = ask(chatbot, case["question"])["answer"]
+            right = matches(case["pattern"], answer)
+            yield "answered from the notes", right, (case["question"], answer)
+
+
+def absent(chatbot, folder):
+    for case in load(folder / "notes.jsonl"):
+        if not case["pattern"]:
+            turn = ask(chatbot, case["question"])
             admitted = bool(ADMITS.search(turn["answer"])) and not turn["sources"]
-            yield "not in the notes, and says so", admitted, shown
+            yield "not in the notes, and says so", admitted, (case["question"], turn["answer"])
 
 
 def everyday(chatbot, folder):
@@ -84,7 +89,7 @@ def matches(pattern, answer):
 
 def main(half, *parts):
     folder = Path(__file__).absolute().with_name("questions") / half
-    for part in parts or ("actions", "notes", "everyday"):
+    for part in parts or ("actions", "notes", "absent", "everyday"):
         right, total = Counter(), Counter()
         with scratch("local") as (chatbot, _, _):
             if part != "everyday":
