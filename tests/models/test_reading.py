@@ -2,12 +2,13 @@
 
 import asyncio
 
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from chatbot.models.embedded.prompt import plain
 from chatbot.models.embedded.reading import NotStated, Reader
 from chatbot.models.history import NO_ANSWER
-from chatbot.models.messages import system_message
+from chatbot.models.messages import system_message, with_passages
 
 ROTA = "[rota.md]\n| Week | Primary | Backup |\n|---|---|---|\n| 1 | Ada | Bo |\n| 2 | Cy | Di |"
 
@@ -27,7 +28,9 @@ def prepared(found, *earlier, stated_by):
         ToolMessage(found, tool_call_id="1", response_metadata={"sources": ["rota.md"]}),
     ]
     return asyncio.run(
-        Reader(None, chance_of_yes, None).prepare(messages, plain(messages, None, ""))
+        Reader(None, chance_of_yes, chance_of_yes, None).prepare(
+            messages, plain(messages, None, "")
+        )
     )
 
 
@@ -48,3 +51,19 @@ def test_what_the_user_has_told_answers_when_the_material_does_not():
 def test_a_turn_that_got_no_answer_is_not_shown_as_an_example():
     turns = plain([HumanMessage("One?"), AIMessage(NO_ANSWER), HumanMessage("Two?")], None, "")
     assert turns == [{"role": "user", "content": "Two?"}]
+
+
+def test_an_unsure_yes_is_asked_again_without_the_conversation():
+    async def unsure(turns):
+        return 0.8
+
+    async def aside(turns):
+        assert len(turns) == 1
+        return 0.1
+
+    question = with_passages(HumanMessage("Who?"), [Document(ROTA, metadata={"source": "rota.md"})])
+    messages = [system_message("Be kind."), question]
+    answer = asyncio.run(
+        Reader(None, unsure, aside, None).prepare(messages, plain(messages, None, ""))
+    )
+    assert isinstance(answer, NotStated)

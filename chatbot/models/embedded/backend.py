@@ -128,7 +128,7 @@ class EmbeddedBackend(Backend):
                 return AIMessageChunk(content=call), []
             if call:
                 return AIMessageChunk(content="", tool_calls=[call]), []
-        reader = Reader(self.embedder, self._chance_of_yes, self._write)
+        reader = Reader(self.embedder, self._chance_of_yes, self._chance_aside, self._write)
         turns = await reader.prepare(messages, [*earlier, latest])
         if isinstance(turns, NotStated):
             answer = AIMessageChunk(content=turns.text)
@@ -158,12 +158,16 @@ class EmbeddedBackend(Backend):
         answer = await self.server.post("/apply-template", messages=turns, **NO_THINKING)
         return str(answer["prompt"])
 
-    async def _chance_of_yes(self, turns: prompt.Turns) -> float:
+    async def _chance_aside(self, turns: prompt.Turns) -> float:
+        self.server.end_routing()
+        return await self._chance_of_yes(turns, ROUTING_SLOT)
+
+    async def _chance_of_yes(self, turns: prompt.Turns, slot: int = ANSWER_SLOT) -> float:
         text = await self._format(turns)
-        odds = await self.server.odds(text, ANSWER_SLOT)
+        odds = await self.server.odds(text, slot)
         likeliest = max(odds, key=lambda token: odds[token], default="")
         if likeliest.isspace():  # some models begin every answer with a line break
-            odds = await self.server.odds(text + likeliest, ANSWER_SLOT)
+            odds = await self.server.odds(text + likeliest, slot)
         yes, no = (
             sum(chance for token, chance in odds.items() if token.strip().lower() == word)
             for word in ("yes", "no")

@@ -25,7 +25,9 @@ from chatbot.text import paragraphs, statements
 
 MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
-STATES_THE_ANSWER = 0.5  # the least chance of a yes
+# Chances of a yes. Within the conversation the question is cheap, since the answer needs the same
+# reading, but the model leans to yes there. Between the first two it is asked again on its own.
+SURELY_NOT, SURELY, LIKELY_ALONE = 0.15, 0.97, 0.65
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
 ANSWER = "Answer me in a full sentence from the text above, in the language of my question."
 USE_RESULT = "Answer me in one sentence, with the result exactly as the tool gave it."
@@ -49,6 +51,7 @@ class NotStated:
 class Reader:
     embedder: Embedder
     chance_of_yes: Callable[[Turns], Awaitable[float]]
+    chance_aside: Callable[[Turns], Awaitable[float]]  # keeps what it has read of the conversation
     write: Callable[[str], Awaitable[str]]
 
     async def prepare(self, messages: Sequence[BaseMessage], turns: Turns) -> Turns | NotStated:
@@ -103,11 +106,14 @@ class Reader:
         return asking(material, ANSWER)
 
     async def _states_the_answer(self, check: Turns) -> bool:
-        return await self.chance_of_yes(check) >= STATES_THE_ANSWER
+        chance = await self.chance_of_yes(check)
+        if SURELY_NOT < chance < SURELY:
+            return await self.chance_aside(check[-1:]) > LIKELY_ALONE
+        return chance >= SURELY
 
     async def _asks_for_whole(self, words: str) -> bool:
         asked = inert(WHOLE.format(request=words[:400]))
-        return await self.chance_of_yes([{"role": "user", "content": asked}]) > 0.5
+        return await self.chance_aside([{"role": "user", "content": asked}]) > 0.5
 
     async def _condensed(self, text: str) -> str:
         while len(text) > LONG_ATTACHMENT:

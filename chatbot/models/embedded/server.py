@@ -80,6 +80,10 @@ class Server:
             self._save(ROUTING_SLOT, file, ROUTING_CACHES, most_tokens=size)
         loaded.write_text(name)
 
+    def end_routing(self) -> None:
+        """The slot is free for something else. The list of tools comes back from the disk."""
+        (self._folder / "routing").unlink(missing_ok=True)
+
     def take_for(self, thread_id: str) -> None:
         """Before each request: what the model now reads is this thread's, or an unsaved one's."""
         self._thread_id, mark = thread_id, self._mark(thread_id)
@@ -88,7 +92,7 @@ class Server:
             resident.forget_what_is_gone(self._folder, self._address)
             if _text(self._folder / "holder") != str(mark):
                 # What the last thread has left must not become part of this one's cache.
-                (self._folder / "routing").unlink(missing_ok=True)
+                self.end_routing()
                 if thread_id:
                     self._restore(ANSWER_SLOT, self._thread_cache(thread_id))
             if thread_id:
