@@ -47,7 +47,7 @@ Claim: {claim}
 
 Does the passage contradict the claim? Answer Yes or No."""
 # The model leans to yes, so even odds are not enough. Chosen on SciFact's papers with even ids.
-LEAST_SUPPORT, MOST_CONTRADICTION = 0.95, 0.1
+LEAST_SUPPORT, MOST_CONTRADICTION = 0.9, 0.2
 
 
 class SmallWriter(Writer):
