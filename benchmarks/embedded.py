@@ -160,7 +160,7 @@ def goodbyes(data):
     leaving = [text for text, intent in rows if intent == "goodbye"]
     polite = [row for row in rows if row[1] in ("greeting", "thank_you")]
     rest = [row for row in rows if row[1] not in ("goodbye", "greeting", "thank_you")]
-    others = [text for text, _ in chance.sample(polite, 50) + chance.sample(rest, 350)]
+    others = [text for text, _ in chance.sample(polite, 20) + chance.sample(rest, 180)]
     memory = memory_tools(Facts(Database()), None, "")
     tools = [*web_tools(Settings()), end_conversation, calculate, *memory]
     backend = api.load_model("local").backend

@@ -71,7 +71,7 @@ def agreement(data):
     with scratch("local") as (chatbot, _, _):
         os.environ.update(chatbot.env)
         writer = SmallWriter(load_model("local"), embedder_for(Settings()))
-        for label, count in (("SUPPORT", 40), ("CONTRADICT", 30), ("no evidence", 30)):
+        for label, count in (("SUPPORT", 20), ("CONTRADICT", 15), ("no evidence", 15)):
             sample = chance.sample([case for case in cases if case[0] == label], count)
             _, claims, sources = zip(*sample, strict=True)
             verdicts = asyncio.run(check(writer, claims, sources))

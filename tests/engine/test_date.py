@@ -14,4 +14,4 @@ def test_every_request_knows_the_date_and_the_weekday(chatbot, provider, web, co
     days.append(date.today())  # midnight may have passed
     assert provider.requests
     for request in provider.requests:
-        assert any(f"{day:%A, %d %B %Y}" in request.text for day in days)
+        assert any(f"{day:%A}, {day.day} {day:%B %Y}" in request.text for day in days)
