@@ -69,7 +69,9 @@ def process(chatbot, cache, tiny):
 
 def test_runs_share_one_process_also_at_the_same_time(chatbot, process):
     resident.stop(process.folder)
-    runs = [chatbot.start("basic", question) for question in (FRANCE, ITALY)]
+    runs = [
+        chatbot.start("basic", "-s", "Answer in English.", question) for question in (FRANCE, ITALY)
+    ]
     for run in runs:
         run.stdin.close()
     wait_for(lambda: process.address)

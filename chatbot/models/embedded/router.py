@@ -1,7 +1,7 @@
 """Chooses tools for a model that cannot call them itself.
 
 A small model decides badly in free text and well in the odds of one token. So it is shown the tools
-and a few examples, the next action is read from its odds, and a grammar shapes the arguments.
+and a few examples, and the next action is read from its odds. Then it writes the arguments.
 """
 
 import json
