@@ -32,7 +32,16 @@ def _ask_reviewer(refund: Refund, *, replaces: bool = False) -> None:
 
 
 def order_tools(orders: Orders) -> list[BaseTool]:
-    @traits(status="looking up order {order_id}", verbatim=True, quoted=ORDER_ID)
+    @traits(
+        status="looking up order {order_id}",
+        verbatim=True,
+        quoted=ORDER_ID,
+        example_calls={
+            "is A-77 on its way?": {"order_id": "A-77"},
+            "My parcel has not come": {"order_id": ""},
+            "What did I pay for B-12": {"order_id": "B-12"},
+        },
+    )
     @tool
     async def get_order_status(order_id: str) -> str:
         """An order's status, what was paid for it, and what has been refunded."""
@@ -65,6 +74,11 @@ def order_tools(orders: Orders) -> list[BaseTool]:
         confirm=False,
         verbatim=True,
         quoted=ORDER_ID | {"amount": ""},
+        example_calls={
+            "Refund 40 on C-31": {"order_id": "C-31", "amount": 40},
+            "D-58 came broken, pay me back": {"order_id": "D-58"},
+            "I'd like to send E-9 back": {"order_id": "E-9"},
+        },
     )
     @tool
     async def issue_refund(
@@ -88,7 +102,16 @@ def order_tools(orders: Orders) -> list[BaseTool]:
 
 
 def policy_tool(policy: Library) -> BaseTool:
-    @traits(status="searching the refund policy: {query}", transient=True, takes_words=True)
+    @traits(
+        status="searching the refund policy: {query}",
+        transient=True,
+        takes_words=True,
+        example_calls={
+            "Who pays the postage for returns?": {"query": "return postage"},
+            "are opened items refundable": {"query": "refund opened items"},
+            "Do you give store credit?": {"query": "store credit"},
+        },
+    )
     @tool(response_format="content_and_artifact")
     async def search_policy(query: str) -> tuple[str, list[str]]:
         """Search the shop's rules on refunds, returns, exchanges and shipping costs."""

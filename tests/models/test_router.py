@@ -152,3 +152,12 @@ def test_the_one_argument_of_a_tool_that_takes_words_is_written_as_text():
     model = Model({" note": 1}, writes="I row")
     call = asyncio.run(Router([note]).next_call(model, [HumanMessage("I row.")], as_prompt))
     assert call["args"] == {"fact": "I row"}
+
+
+def test_a_tools_own_examples_are_shown_after_the_general_ones():
+    @traits(example_calls={"is A7 on its way?": {"order_id": "A7"}})
+    @tool
+    def track(order_id: str) -> str:
+        """Find an order."""
+
+    assert Router([track]).prefix.endswith('is A7 on its way?\nAction: track {"order_id": "A7"}\n')

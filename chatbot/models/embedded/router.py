@@ -7,6 +7,7 @@ and a few examples, and the next action is read from its odds. Then it writes th
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, ToolMessage
@@ -90,6 +91,12 @@ class Option:
         properties, hidden = self.schema.get("properties", {}), trait(tool, "needs_context", ())
         self.schema["properties"] = {k: v for k, v in properties.items() if k not in hidden}
 
+    def examples(self) -> list[tuple[str, ...]]:
+        return [
+            (message, _step(ToolCall(name=self.name, args=arguments, id=None)))
+            for message, arguments in trait(self.tool, "example_calls", {}).items()
+        ]
+
     def weight(self, message: str) -> float:
         fit: float = trait(self.tool, "fits", lambda _: 1)(message[:LONGEST_MESSAGE])
         return fit * (HARMLESS_BONUS if is_harmless(self.tool) else 1)
@@ -110,9 +117,12 @@ class Router:
             f"{option.signature}: {one_line(option.purpose, width)}\n"
             for option in self.options.values()
         )
-        for message, *calls in EXAMPLES:
-            if all(call.split()[0] in self.options for call in calls):
-                text += f"\nMessage: {message}{ACTION} {'; '.join(calls) or REPLY}\n"
+        general = [e for e in EXAMPLES if all(call.split()[0] in self.options for call in e[1:])]
+        own = [option.examples() for option in self.options.values()]
+        # Mixed, and the tools' own last: the model leans to what it has just read.
+        mixed = [e for row in zip_longest(*own, reversed(general)) for e in row if e]
+        for message, *calls in reversed(mixed):
+            text += f"\nMessage: {message}{ACTION} {'; '.join(calls) or REPLY}\n"
         return inert(text)
 
     def prompt(self, messages: Sequence[BaseMessage]) -> str:
