@@ -102,6 +102,12 @@ def test_an_amount_counts_only_if_the_user_gave_it():
     assert step(model, "Refund A7")[1] == {"order_id": "A7"}
 
 
+def test_an_amount_of_nothing_does_not_become_a_refund_of_everything():
+    model = refunding(order_id="A100", amount=0)
+    assert step(model, "Refund Rs 0 on A100")[1] == {"order_id": "A100", "amount": 0}
+    assert step(model, "Refund A100")[1] == {"order_id": "A100"}
+
+
 def test_arguments_that_were_cut_off_make_no_call():
     assert step(Model({" refund": 1}, writes='{"order_id": "A'), "Refund A7") is None
 

@@ -5,6 +5,7 @@ and a few examples, and the next action is read from its odds. Then it writes th
 """
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from itertools import zip_longest
@@ -195,12 +196,18 @@ class Router:
             return None
         typed = fold(" ".join(said(m) for m in messages if isinstance(m, HumanMessage)))
         for argument, question in trait(option.tool, "quoted", {}).items():
-            value = fold(str(arguments.get(argument) or "")).removesuffix(".0")
-            if not value or value.replace(",", "") not in typed.replace(",", ""):
+            if not _is_in(arguments.get(argument), typed):
                 if question:
                     return str(question)
                 arguments.pop(argument, None)
         return ToolCall(name=name, args=arguments, id=None)
+
+
+def _is_in(value: object, typed: str) -> bool:
+    """Whole, so that 10 is not in 2100."""
+    text = "" if value is None else fold(str(value)).removesuffix(".0").replace(",", "")
+    whole = rf"(?<!\d){re.escape(text)}{'0*' if '.' in text else ''}(?!\d)"
+    return bool(text and re.search(whole, typed.replace(",", "")))
 
 
 def _step(call: ToolCall) -> str:
