@@ -22,7 +22,7 @@ from langchain_core.messages import HumanMessage
 import chatbot as api
 from benchmarks.bench import load, measure, medians, row, scratch
 from chatbot.models.choice import choose
-from chatbot.models.embedded.router import Router
+from chatbot.models.embedded.router import ACTION, Router
 from chatbot.settings import Settings
 from chatbot.stages.search import end_conversation
 from chatbot.storage.database import Database
@@ -169,7 +169,8 @@ def goodbyes(data):
         await backend.client()
         router = Router(tools)
         await backend.server.begin_routing_with(router.prefix)
-        names = [await router.choose(backend.server, [HumanMessage(t)]) for t in texts]
+        prompts = {text: router.prompt([HumanMessage(text)]) + ACTION for text in texts}
+        names = [await router.choose(backend.server, prompts[text], text) for text in texts]
         return names.count("end_conversation")
 
     row("goodbyes that end the chat", f"{asyncio.run(endings(leaving))} of {len(leaving)}")

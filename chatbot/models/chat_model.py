@@ -65,9 +65,12 @@ class ChatModel(BaseChatModel):
         return reply.text.strip()
 
     async def says_yes(self, question: str) -> bool:
+        return await self.chance_of_yes(question) > 0.5
+
+    async def chance_of_yes(self, question: str) -> float:
         if (chance := await self.backend.chance_of_yes(question)) is not None:
-            return chance > 0.5
-        return bool(re.match(r"(?i)\W*yes\b", await self.ask(question)))
+            return chance
+        return float(bool(re.match(r"(?i)\W*yes\b", await self.ask(question))))
 
     async def abilities(self) -> Abilities:
         return await self.backend.abilities()

@@ -27,6 +27,7 @@ BATCH = 32
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
 CLOSE_SIMILARITY = 0.38
+FLUENT = 0.7  # to an embedder that knows less of a text than this, all such texts look alike
 _ENGLISH = {"the", "of", "and", "to", "is", "are", "what", "how", "with", "did", "for", "by"}
 
 
@@ -172,7 +173,7 @@ class Index:
             for owner, position, place, text in self.database.execute(sql, [row_id]):
                 named = term_stems(_name(owner)) if kind == "document" else set()
                 shared = wanted & (named | term_stems(f"{place} {text}"))
-                alike = similarity >= RELEVANT_SIMILARITY and (fluency > 0.7 or bool(shared))
+                alike = similarity >= RELEVANT_SIMILARITY and (fluency > FLUENT or bool(shared))
                 enough = len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
                 enough = enough or bool(named and named <= wanted)
                 close = enough and similarity >= CLOSE_SIMILARITY

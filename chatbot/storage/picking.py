@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from chatbot.errors import ChatbotError
-from chatbot.storage.index import Embedder
+from chatbot.storage.index import FLUENT, Embedder
 from chatbot.storage.passages import term_stems
 
 MOST_EMBEDDED = 60
@@ -15,6 +15,13 @@ MOST_EMBEDDED = 60
 @lru_cache(maxsize=2048)
 def _vector(embedder: Embedder, text: str) -> Any:
     return embedder.embed([text])[0]
+
+
+def is_alike(embedder: Embedder, one: str, other: str, least: float) -> bool:
+    with suppress(ChatbotError):
+        if min(embedder.fluency(one), embedder.fluency(other)) > FLUENT:
+            return bool(_vector(embedder, one) @ _vector(embedder, other) >= least)
+    return False
 
 
 def nearest(

@@ -73,7 +73,7 @@ def order_tools(orders: Orders) -> list[BaseTool]:
         status="refund on order {order_id}",
         confirm=False,
         verbatim=True,
-        quoted=ORDER_ID | {"amount": ""},
+        quoted=ORDER_ID | {"amount": "How much should be refunded?"},
         example_calls={
             "Refund 40 on C-31": {"order_id": "C-31", "amount": 40},
             "D-58 came broken, pay me back": {"order_id": "D-58"},

@@ -22,7 +22,7 @@ class Traits(TypedDict, total=False):
     fits: Callable[[str], float]  # how many times likelier a message makes it
     example_calls: dict[str, dict[str, Any]]  # messages, and the arguments that they call for
     takes_words: bool  # its one argument is words of the message, and needs no working out
-    quoted: dict[str, str]  # arguments that must be the user's words, and what to ask if one is not
+    quoted: dict[str, str]  # arguments that must be the user's words, and what to ask otherwise
     needs_context: tuple[str, ...]  # arguments that such a model is not asked for
 
 

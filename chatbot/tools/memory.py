@@ -64,13 +64,7 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
         report(Status(await in_thread(facts.forget, known)))
         return "I have forgotten that."
 
-    def fits(message: str) -> float:
-        """What a fact answers need not be searched for."""
-        return 0.05 if nearest([f.text for f in facts.all(audience)], message, least=0.6) else 1
-
-    @traits(
-        status="searching past conversations: {query}", transient=True, takes_words=True, fits=fits
-    )
+    @traits(status="searching past conversations: {query}", transient=True, takes_words=True)
     @tool(response_format="content_and_artifact")
     async def search_threads(query: str) -> tuple[str, list[str]]:
         """Search earlier conversations with the user, and the summarised part of this one."""

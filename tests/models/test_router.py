@@ -21,7 +21,7 @@ def search_notes(query: str) -> str:
     """Search the user's notes."""
 
 
-@traits(quoted={"order_id": "What is the order number?", "amount": ""})
+@traits(quoted={"order_id": "What is the order number?", "amount": "How much?"})
 @tool
 def refund(order_id: str, amount: float | None = None) -> str:
     """Refund an order."""
@@ -94,6 +94,8 @@ def test_a_missing_order_number_is_asked_for_and_then_used():
     assert question == "What is the order number?"
     call = step(model, "I want a refund", AIMessage(question), "ord-1002")
     assert call == ("refund", {"order_id": "ORD-1002"})
+    turns = [HumanMessage("I want a refund"), AIMessage(question), HumanMessage("ord-1002")]
+    assert Router([refund]).prompt(turns).endswith("Message: I want a refund ord-1002")
 
 
 def test_an_amount_counts_only_if_the_user_gave_it():
@@ -106,6 +108,18 @@ def test_an_amount_of_nothing_does_not_become_a_refund_of_everything():
     model = refunding(order_id="A100", amount=0)
     assert step(model, "Refund Rs 0 on A100")[1] == {"order_id": "A100", "amount": 0}
     assert step(model, "Refund A100")[1] == {"order_id": "A100"}
+
+
+def test_an_amount_that_was_miscopied_or_left_out_is_asked_for():
+    for model in refunding(order_id="A7", amount=120), refunding(order_id="A7"):
+        assert step(model, "Refund 1,200 on A7") == "How much?"
+
+
+def test_what_was_told_before_is_shown_with_a_question_about_it():
+    router, told = Router([search_web]), [HumanMessage("My aunt lives in Oslo."), AIMessage("Oh.")]
+    prompt = router.prompt([*told, HumanMessage("Where does my aunt live?")])
+    assert prompt.endswith("Known: My aunt lives in Oslo.")
+    assert router.prompt([*told, HumanMessage("Who wrote Emma?")]).endswith("Emma?")
 
 
 def test_arguments_that_were_cut_off_make_no_call():

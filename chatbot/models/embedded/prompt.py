@@ -10,7 +10,7 @@ from chatbot.models.history import NO_ANSWER
 from chatbot.models.messages import notes, said
 from chatbot.readers.attachments import attached
 from chatbot.storage.picking import nearest
-from chatbot.text import paragraphs, sentences, today
+from chatbot.text import paragraphs, sentences, statements, today
 
 Turns = list[dict[str, str]]
 LONG_ATTACHMENT = 6_000  # characters; a longer one is not read in one go
@@ -36,6 +36,13 @@ def request(message: BaseMessage) -> str:
         if said(message)
         else (message.text.rpartition("</attachment>")[2].strip())
     )
+
+
+def told(messages: Sequence[BaseMessage]) -> list[str]:
+    """What the user has stated, in this thread or as a lasting fact."""
+    facts = [fact for message in messages[:1] for fact in notes(message).get("facts", [])]
+    typed = [said(message) for message in messages if isinstance(message, HumanMessage)]
+    return [*facts, *(statement for text in typed for statement in statements(text))]
 
 
 def _as_told(facts: Sequence[str]) -> str:

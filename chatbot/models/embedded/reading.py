@@ -15,13 +15,14 @@ from chatbot.models.embedded.prompt import (
     attachments,
     inert,
     request,
+    told,
 )
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.storage.passages import split
 from chatbot.storage.picking import nearest, pick
-from chatbot.text import paragraphs, statements
+from chatbot.text import paragraphs
 
 MATERIAL_CHARACTERS = 1_600
 PART_CHARACTERS = 4_000
@@ -124,12 +125,6 @@ class Reader:
                 summaries.append(await self.write(inert(PART.format(text=part))))
             text = paragraphs(*summaries)
         return text
-
-
-def told(messages: Sequence[BaseMessage]) -> list[str]:
-    """What the user has stated, in this thread or as a lasting fact."""
-    typed = [said(message) for message in messages if message.type == "human"]
-    return [*notes(messages[0]).get("facts", []), *(s for text in typed for s in statements(text))]
 
 
 def notes_or_passages(text: str) -> list[str]:

@@ -15,16 +15,18 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, ToolMes
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot.background import in_thread
-from chatbot.models.embedded.prompt import inert
+from chatbot.models.embedded.prompt import inert, told
 from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
 from chatbot.models.embedded.server import Server
 from chatbot.models.messages import notes, replies, said, this_turn, turn_start
 from chatbot.models.traits import trait
+from chatbot.storage.picking import nearest
 from chatbot.text import fold, one_line, sentences
 
 ACTION, REPLY = "\nAction:", "reply"
 LONGEST_MESSAGE, LONGEST_DESCRIPTION, LONGEST_LIST = 400, 600, 3_000  # characters
 MOST_CALLS = 4
+KNOWN = 0.6  # the share of a message's words from which something told before is shown with it
 HARMLESS_BONUS = 2  # how much likelier a tool counts if it can do no harm unasked
 INTRODUCTION = f"""An assistant picks the right action for each message, in any language.
 
@@ -68,7 +70,7 @@ EXAMPLES: list[tuple[str, ...]] = [
     ("cancel what you are doing",),
     ("summary please: https://c.net/d", 'read_page {"url": "https://c.net/d"}'),
     ("Welcher Wochentag war der 3. Mai 1990?", 'calculate {"expression": "1990-05-03"}'),
-    ("What is my name?",),
+    ("Where do I work?\nKnown: I work at the harbour",),
     ("Lovely talking to you", "end_conversation {}"),
     ("how do I list hidden files",),
     ("My son plays the cello.", 'remember_fact {"fact": "My son plays the cello"}'),
@@ -129,28 +131,32 @@ class Router:
     def prompt(self, messages: Sequence[BaseMessage]) -> str:
         """Up to the end of the user's message. The turn before it looks like one more example."""
         start, before = turn_start(messages), ""
-        if earlier := this_turn([m for m in messages[:start] if m.type != "system"]):
+        message = _shortened(said(messages[start]))
+        earlier = this_turn([m for m in messages[:start] if m.type != "system"])
+        questions = [q for o in self.options.values() for q in trait(o.tool, "quoted", {}).values()]
+        if earlier and earlier[-1].text in questions:  # the message completes the one before it
+            message = f"{_shortened(said(earlier[0]))} {message}"
+        elif earlier:
             calls = [_step(call) for reply in replies(earlier) for call in reply.tool_calls]
             before = f"\nMessage: {_shortened(said(earlier[0]))}"
             before += f"{ACTION} {'; '.join(calls) or REPLY}\n"
             if earlier[-1].text.endswith(("?", "？")):
                 before += f"\nAsked: {_shortened(sentences(earlier[-1].text)[-1])}"
-        return self.prefix + inert(f"{before}\nMessage: {_shortened(said(messages[start]))}")
+        known = nearest(told(messages[:start]), message, least=KNOWN)[:1]
+        lines = [f"{before}\nMessage: {message}", *(f"Known: {_shortened(k)}" for k in known)]
+        return self.prefix + inert("\n".join(lines))
 
     async def choose(
-        self,
-        server: Server,
-        messages: Sequence[BaseMessage],
-        steps: str = "",
-        allowed: Sequence[str] = (),
+        self, server: Server, prompt: str, message: str, allowed: Sequence[str] = ()
     ) -> str:
         """A tool's name, or `REPLY`."""
-        message = said(this_turn(messages)[0])
+        if len(allowed) == 1:
+            return allowed[0]
         weights = {
             name: 1 if name == REPLY else await in_thread(self.options[name].weight, message)
             for name in allowed or [*self.options, REPLY]
         }
-        return await _likeliest(server, self.prompt(messages) + ACTION + steps, weights)
+        return await _likeliest(server, prompt, weights)
 
     async def next_call(
         self,
@@ -172,35 +178,52 @@ class Router:
         if [notes(result).get("sources") for result in results.values()] == [[]]:
             forced = made[0]["name"]  # a search that found nothing is tried in other words
         await server.begin_routing_with(self.prefix)
-        asked, steps = self.prompt(messages), ""
+        asked, steps = self.prompt(messages) + ACTION, ""
         for call in made:
             steps += inert(f" {_step(call)}")
-            if call is made[-1] and not (forced or await _goes_on(server, asked + ACTION + steps)):
+            if call is made[-1] and not (forced or await _goes_on(server, asked + steps)):
                 return None
-            # A later call may need a short result. What a search finds is for the answer alone.
-            result = results[str(call["id"])]
-            needed = "sources" not in notes(result) and not notes(result).get("quiet")
-            steps += inert(f" gave {one_line(result.text, 160)};" if needed else ";")
+            steps += _outcome(results[str(call["id"])])
         allowed = [forced] if forced in self.options else list(self.options) if forced else []
-        name = await self.choose(server, messages, steps, allowed)
+        name = await self.choose(server, asked + steps, said(turn[0]), allowed)
         if name == REPLY:
             return None
         option = self.options[name]
         if trait(option.tool, "takes_words"):
-            arguments = await _words(server, f"{asked}{ACTION}{steps} {name}", option.schema)
+            arguments = await _words(server, f"{asked}{steps} {name}", option.schema)
         else:
             done = steps and f"Done already:{steps}\n"
             task = ARGUMENTS.format(tool=option.signature, what=option.description, done=done)
             arguments = await _arguments(server, await ask(inert(task)), option.schema)
         if arguments is None or (name, arguments) in [(c["name"], c["args"]) for c in made]:
             return None
-        typed = fold(" ".join(said(m) for m in messages if isinstance(m, HumanMessage)))
-        for argument, question in trait(option.tool, "quoted", {}).items():
-            if not _is_in(arguments.get(argument), typed):
-                if question:
-                    return str(question)
-                arguments.pop(argument, None)
-        return ToolCall(name=name, args=arguments, id=None)
+        return _in_users_words(option, arguments, messages)
+
+
+def _outcome(result: ToolMessage) -> str:
+    """A later call may need a short result. What a search finds is for the answer alone."""
+    needed = "sources" not in notes(result) and not notes(result).get("quiet")
+    return inert(f" gave {one_line(result.text, 160)};" if needed else ";")
+
+
+def _in_users_words(
+    option: Option, arguments: dict[str, Any], messages: Sequence[BaseMessage]
+) -> ToolCall | str:
+    """The call, or the question for an argument that the model has made up.
+
+    An optional one is left out, unless the message has a number that no argument accounts for.
+    """
+    typed = [fold(said(message)) for message in messages if isinstance(message, HumanMessage)]
+    questions: dict[str, str] = trait(option.tool, "quoted", {})
+    made_up = [name for name in questions if not _is_in(arguments.get(name), " ".join(typed))]
+    arguments = {name: value for name, value in arguments.items() if name not in made_up}
+    # A number inside a word, such as another order's name, is no amount.
+    numbers = re.findall(r"(?<!\w)(?<!\w-)\d+", typed[-1])
+    unused = [number for number in numbers if not _is_in(number, str(arguments))]
+    for name in made_up:
+        if unused or name in option.schema.get("required", ()):
+            return questions[name]
+    return ToolCall(name=option.name, args=arguments, id=None)
 
 
 def _is_in(value: object, typed: str) -> bool:

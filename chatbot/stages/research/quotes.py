@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import zip_longest
-from typing import Any
 
-from chatbot.errors import ChatbotError
 from chatbot.stages.research.check import LINK
 from chatbot.stages.research.state import GAP, Claim, Source
 from chatbot.storage.database import Database
 from chatbot.storage.index import Embedder, Hit, Index, put
+from chatbot.storage.picking import is_alike
 from chatbot.text import sentences
 
 CONTEXT_SENTENCES = 2
@@ -29,17 +27,11 @@ def best_quotes(embedder: Embedder, topic: str, sources: Sequence[Source]) -> li
 
 def distinct(embedder: Embedder, claims: Sequence[Claim]) -> list[Claim]:
     """Of the claims that say the same, the first."""
-    kept: dict[str, tuple[Claim, Any]] = {}
+    kept: dict[str, Claim] = {}
     for claim in claims:
-        vector = None
-        with suppress(ChatbotError):
-            # To an embedder that does not know a script, all its sentences look alike.
-            if embedder.fluency(claim["text"]) > 0.7:
-                [vector] = embedder.embed([claim["text"]])
-        others = [other for _, other in kept.values() if other is not None]
-        if vector is None or all(vector @ other < SAME_FINDING for other in others):
-            kept.setdefault(claim["text"], (claim, vector))
-    return [claim for claim, _ in kept.values()]
+        if not any(is_alike(embedder, claim["text"], other, SAME_FINDING) for other in kept):
+            kept.setdefault(claim["text"], claim)
+    return list(kept.values())
 
 
 def match(

@@ -127,7 +127,7 @@ class SmallWriter(Writer):
 
         async def chance(question: str) -> float:
             asked = question.format(passage=passage, claim=claim)
-            return await self.model.backend.chance_of_yes(asked) or 0
+            return await self.model.chance_of_yes(asked)
 
         return (
             await chance(JUDGE) > LEAST_SUPPORT and await chance(CONTRADICTS) < MOST_CONTRADICTION
