@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from chatbot.errors import ChatbotError
@@ -44,8 +45,10 @@ def pick(
     texts = list(dict.fromkeys(texts))
     if sum(map(len, texts)) <= characters:
         return texts
+    by_words, by_meaning = nearest(texts, question), nearest(texts, question, embedder)
     chosen = set()
-    for text in nearest(texts, question, embedder):
+    # In turn: a name or a number is found by its letters, and a paraphrase by its meaning.
+    for text in dict.fromkeys(chain(*zip(by_meaning, by_words, strict=False))):
         characters -= len(text)
         if characters < 0:
             break

@@ -20,6 +20,7 @@ WRITTEN_DATE = re.compile(rf"(?i)\b(\d\d? {_MONTH}|{_MONTH} \d\d?)(,? \d{{4}})?\
 NOTATION = {
     r"[×·]|(?<=[\d)\s])x(?=[\s\d(])|(?<=%)\s*of\b": "*",
     r"÷": "/",
+    r"\b(from|after)\b": "+",
     r"\(\[(.*?)\]\)": r"(\1)",
     r"−": "-",
     r"\^": "**",
@@ -46,6 +47,8 @@ def calculate(expression: str) -> str:
     `14:20 + 95 minutes`."""
     try:
         return _written(_evaluate(expression))
+    except SyntaxError as error:
+        raise ChatbotError(f"Cannot calculate {expression[:100]!r}: it is no formula.") from error
     except Exception as error:  # the parser, the evaluator and each function have their own
         raise ChatbotError(f"Cannot calculate {expression[:100]!r}: {cause(error)}") from error
 

@@ -20,6 +20,7 @@ class Traits(TypedDict, total=False):
     # For a model that cannot call tools itself; see models/embedded/router.py.
     verbatim: bool  # its result is a whole answer
     fits: Callable[[str], float]  # how many times likelier a message makes it
+    on_a_guess: bool  # it is also tried for messages that general knowledge would answer
     example_calls: dict[str, dict[str, Any]]  # messages, and the arguments that they call for
     takes_words: bool  # its one argument is words of the message, and needs no working out
     quoted: dict[str, str]  # arguments that must be the user's words, and what to ask otherwise

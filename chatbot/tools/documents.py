@@ -57,7 +57,13 @@ def documents_tool(library: Library) -> BaseTool:
             return 1
         return max((20 if hit.close else 4 for hit in library.relevant(message, 1)), default=1)
 
-    @traits(status="searching your documents: {query}", transient=True, fits=fits, takes_words=True)
+    @traits(
+        status="searching your documents: {query}",
+        transient=True,
+        fits=fits,
+        on_a_guess=True,
+        takes_words=True,
+    )
     @tool(response_format="content_and_artifact")
     async def search_documents(query: str) -> tuple[str, list[str]]:
         """Search the user's own notes and files, for any question about their life, home, work,

@@ -2,22 +2,28 @@
 
 import asyncio
 
-from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from chatbot.models.embedded.prompt import plain
-from chatbot.models.embedded.reading import NotStated, Reader
+from chatbot.models.embedded.reading import Reader, Reading, pieces
 from chatbot.models.history import NO_ANSWER
-from chatbot.models.messages import system_message, with_passages
+from chatbot.models.messages import system_message
 
 ROTA = "[rota.md]\n| Week | Primary | Backup |\n|---|---|---|\n| 1 | Ada | Bo |\n| 2 | Cy | Di |"
 
 
-def prepared(found, *earlier, stated_by):
+def prepared(found, *earlier, stated_by, draft="Somebody.", verdict=1, general=0, guessed=False):
     """The model says yes when `stated_by` is in the text that it is asked about."""
 
     async def chance_of_yes(turns):
-        return float(stated_by in turns[-1]["content"])
+        asked = turns[-1]["content"]
+        return verdict if "Proposed answer" in asked else float(stated_by in asked)
+
+    async def aside(turns):
+        return general
+
+    async def write(turns, longest):
+        return draft
 
     call = {"name": "search", "args": {"query": "x"}, "id": "1"}
     messages = [
@@ -28,24 +34,25 @@ def prepared(found, *earlier, stated_by):
         ToolMessage(found, tool_call_id="1", response_metadata={"sources": ["rota.md"]}),
     ]
     return asyncio.run(
-        Reader(None, chance_of_yes, chance_of_yes, None).prepare(
-            messages, plain(messages, None, "")
+        Reader(None, chance_of_yes, aside, write).prepare(
+            messages, plain(messages, None, ""), guessed
         )
     )
 
 
 def test_each_cell_of_a_table_comes_with_its_column():
-    assert "Week: 2; Primary: Cy; Backup: Di" in prepared(ROTA, stated_by="Di")[-1]["content"]
+    assert "Week: 2; Primary: Cy; Backup: Di" in prepared(ROTA, stated_by="Di").turns[-1]["content"]
 
 
 def test_material_that_lacks_the_answer_is_only_named():
     nearest = "I did not find that stated. The nearest source is rota.md."
-    assert prepared(ROTA, stated_by="Eve") == NotStated(nearest)
+    assert prepared(ROTA, stated_by="Eve") == Reading([], nearest, unsupported=True)
 
 
 def test_what_the_user_has_told_answers_when_the_material_does_not():
     told = HumanMessage("Eve is the backup in week 2."), AIMessage("Noted.")
-    assert prepared(ROTA, *told, stated_by="Eve") == NotStated("")
+    reading = prepared(ROTA, *told, stated_by="Eve")
+    assert reading.unsupported and reading.turns[-1]["content"] == "Who is the backup in week 2?"
 
 
 def test_a_turn_that_got_no_answer_is_not_shown_as_an_example():
@@ -53,17 +60,22 @@ def test_a_turn_that_got_no_answer_is_not_shown_as_an_example():
     assert turns == [{"role": "user", "content": "Two?"}]
 
 
-def test_an_unsure_yes_is_asked_again_without_the_conversation():
-    async def unsure(turns):
-        return 0.8
+def test_an_answer_that_the_model_will_not_confirm_is_not_given():
+    assert not prepared(ROTA, stated_by="Di", verdict=0.8).turns
 
-    async def aside(turns):
-        assert len(turns) == 1
-        return 0.1
 
-    question = with_passages(HumanMessage("Who?"), [Document(ROTA, metadata={"source": "rota.md"})])
-    messages = [system_message("Be kind."), question]
-    answer = asyncio.run(
-        Reader(None, unsure, aside, None).prepare(messages, plain(messages, None, ""))
-    )
-    assert isinstance(answer, NotStated)
+def test_a_number_that_the_material_lacks_is_not_given():
+    fee = f"{ROTA}\n\nThe fee is 1.250 euros."
+    assert prepared(fee, stated_by="Di", draft="It is 1,250 euros.").turns
+    assert not prepared(fee, stated_by="Di", draft="It is 350 euros.").turns
+
+
+def test_a_general_question_is_answered_after_a_needless_search():
+    reading = prepared(ROTA, stated_by="Eve", general=1, guessed=True)
+    assert reading.unsupported and "Ada" not in str(reading.turns) and reading.turns
+    assert not prepared(ROTA, stated_by="Eve", general=1).turns
+
+
+def test_each_piece_of_a_passage_keeps_its_label():
+    found = pieces("[a.md, Car] 2026-01-01\n## Car\n\n" + "The tyres are in the shed. " * 30)
+    assert len(found) > 2 and all(p.startswith("[a.md, Car] 2026-01-01\nThe") for p in found)

@@ -47,6 +47,7 @@ def test_the_value_is_right(expression, result):
 
 def test_today_is_known():
     assert calculate.invoke(f"{date.today() + timedelta(10)} - today") == "10 days"
+    assert calculate.invoke("3 days from today").endswith(f"({date.today() + timedelta(3)})")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from chatbot.events import Status, report
 from chatbot.models.backend import Abilities, Backend
 from chatbot.models.choice import Choice
 from chatbot.models.embedded import prompt
-from chatbot.models.embedded.reading import NotStated, Reader
+from chatbot.models.embedded.reading import Reader
 from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
 from chatbot.models.embedded.router import Router, is_harmless
 from chatbot.models.embedded.server import Server
@@ -105,7 +105,7 @@ class EmbeddedBackend(Backend):
         self, messages: Sequence[BaseMessage], tools: Sequence[Any], tool_choice: Any
     ) -> tuple[AIMessageChunk | None, prompt.Turns]:
         """What of the reply needs no writing, such as a tool call, and the turns to answer."""
-        last = messages[-1]
+        last, tool = messages[-1], None
         if isinstance(last, ToolMessage) and tools:
             called = self._router(tools).options.get(str(last.name))
             tool = called and called.tool
@@ -129,12 +129,12 @@ class EmbeddedBackend(Backend):
             if call:
                 return AIMessageChunk(content="", tool_calls=[call]), []
         reader = Reader(self.embedder, self._chance_of_yes, self._chance_aside, self._write)
-        turns = await reader.prepare(messages, [*earlier, latest])
-        if isinstance(turns, NotStated):
-            answer = AIMessageChunk(content=turns.text)
-            notes(answer)["unsupported"] = True
-            return answer, [] if turns.text else [*earlier, latest]
-        return None, turns
+        reading = await reader.prepare(
+            messages, [*earlier, latest], trait(tool, "on_a_guess", False)
+        )
+        answer = AIMessageChunk(content=reading.text)
+        notes(answer)["unsupported"] = True
+        return answer if reading.unsupported else None, reading.turns
 
     async def _begin(self) -> None:
         await self.client()
@@ -174,9 +174,9 @@ class EmbeddedBackend(Backend):
         )
         return yes / (yes + no) if yes else 0
 
-    async def _write(self, task: str) -> str:
-        text = await self._format([{"role": "user", "content": task}])
-        limits = {"n_predict": 120, "temperature": 0, "id_slot": ANSWER_SLOT}
+    async def _write(self, turns: prompt.Turns, longest: int) -> str:
+        text = await self._format(turns)
+        limits = {"n_predict": longest, "temperature": 0, "id_slot": ANSWER_SLOT}
         return str(
             (await self.server.post("/completion", prompt=text, **limits))["content"]
         ).strip()

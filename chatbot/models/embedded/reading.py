@@ -24,12 +24,22 @@ from chatbot.storage.passages import split
 from chatbot.storage.picking import nearest, pick
 from chatbot.text import paragraphs
 
-MATERIAL_CHARACTERS = 1_600
+# Little and near: it reads slowly, and overlooks an answer that stands among much else.
+MATERIAL_CHARACTERS, PIECE_CHARACTERS = 900, 300
 PART_CHARACTERS = 4_000
-# Chances of a yes. Within the conversation the question is cheap, since the answer needs the same
-# reading, but the model leans to yes there. Between the first two it is asked again on its own.
-SURELY_NOT, SURELY, LIKELY_ALONE = 0.15, 0.97, 0.65
+# Chances of a yes. The model is unsure whether a text has an answer, and sure about a given one.
+SURELY_NOT, SURELY_RIGHT, GENERAL = 0.05, 0.9, 0.7
+DRAFT_TOKENS, SUMMARY_TOKENS = 32, 120
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
+VERIFY = """\
+Proposed answer: {draft}
+
+Is the proposed answer correct according to the text above? Answer only Yes or No."""
+IS_GENERAL = """\
+Message: {request}
+
+Is this message about programming, computers or general knowledge, so that any expert could answer \
+it without knowing who sent it? Answer only Yes or No."""
 ANSWER = "Answer me in a full sentence from the text above, in the language of my question."
 USE_RESULT = "Answer me in one sentence, with the result exactly as the tool gave it."
 ACKNOWLEDGE = "(If I have asked for nothing, reply in one short sentence.)"
@@ -42,10 +52,10 @@ PART = "{text}\n\nSummarise the text above in at most three sentences. Add nothi
 
 
 @dataclass(frozen=True)
-class NotStated:
-    """The material lacks the answer."""
-
-    text: str  # what to say; empty if the conversation itself has the answer
+class Reading:
+    turns: Turns  # to answer; none if `text` is the whole reply
+    text: str = ""
+    unsupported: bool = False  # what was found lacks the answer, so it is no source
 
 
 @dataclass
@@ -53,68 +63,69 @@ class Reader:
     embedder: Embedder
     chance_of_yes: Callable[[Turns], Awaitable[float]]
     chance_aside: Callable[[Turns], Awaitable[float]]  # keeps what it has read of the conversation
-    write: Callable[[str], Awaitable[str]]
+    write: Callable[[Turns, int], Awaitable[str]]
 
-    async def prepare(self, messages: Sequence[BaseMessage], turns: Turns) -> Turns | NotStated:
-        """`turns`, with this turn's material before the user's message."""
+    async def prepare(
+        self, messages: Sequence[BaseMessage], turns: Turns, guessed: bool = False
+    ) -> Reading:
+        """`turns`, with this turn's material. A `guessed` search may have been needless."""
         turn = this_turn(messages)
         question, files = turn[0], attachments(turn[0])
         results = [m for m in turn if isinstance(m, ToolMessage) and m.status != "error"]
-        noted = any(notes(m).get("quiet") for m in results)
-        results = [m for m in results if not notes(m).get("quiet")]
         found = [m for m in (question, *results) if "sources" in notes(m)]
-        calls = {call["id"]: call for reply in replies(turn) for call in reply.tool_calls}
-        computed = [
-            f"{m.name}({', '.join(map(str, call['args'].values()))}) gave: {clip(m.text, 600)}"
-            for m in results
-            if m not in found and (call := calls[m.tool_call_id])
-        ]
+        computed = _computed(turn, [m for m in results if m not in found])
         sources = [source for m in found for source in notes(m)["sources"]]
-        texts = [notes(m).get("material", m.text) for m in found]
-        *earlier, last = turns
-
-        def asking(material: str, task: str) -> Turns:
-            return [*earlier, {"role": "user", "content": inert(paragraphs(material, task))}]
-
-        async def not_stated(text: str) -> NotStated:
-            own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
-            material = paragraphs(*own[:4], f"Question: {said(question)}")
-            if results and own and await self._states_the_answer(asking(material, CHECK)):
-                return NotStated("")
-            return NotStated(text)
-
+        texts = [notes(m).get("material", m.text) for m in found if notes(m)["sources"]]
         if found and not (sources or computed):
-            return await not_stated(texts[0])
-        texts = [text for m, text in zip(found, texts, strict=True) if notes(m)["sources"]]
+            nothing = notes(found[0]).get("material", found[0].text)
+            return await self._without_material(messages, turns, nothing, guessed)
         if len(files) > LONG_ATTACHMENT:
             texts, sources = [*texts, files], [*sources, "the attachment"]
-        if not texts and computed:
-            return asking(paragraphs(last["content"], *computed), USE_RESULT)
         if not texts:
-            return asking(last["content"], ACKNOWLEDGE) if noted else turns
+            task = USE_RESULT if computed else ACKNOWLEDGE
+            return Reading(
+                _asking(turns, turns[-1]["content"], *computed, task) if results else turns
+            )
         whole = paragraphs(*texts)
-        is_one_text = len(set(sources)) == 1 and len(whole) > MATERIAL_CHARACTERS
-        if is_one_text and (not said(question) or await self._asks_for_whole(said(question))):
-            return asking(await self._condensed(whole), request(question) or "Summarise this.")
+        is_one_text = len(set(sources)) == 1 and len(whole) > 2 * MATERIAL_CHARACTERS
+        if is_one_text and (not said(question) or await self._is(WHOLE, said(question)) > 0.5):
+            task = request(question) or "Summarise this."
+            return Reading(_asking(turns, await self._condensed(whole), task))
         report(Progress("reading what was found"))
-        parts = [part for text in texts for part in notes_or_passages(rows_as_lines(text))]
+        parts = [piece for text in texts for piece in pieces(rows_as_lines(text))]
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
-        if not computed and not await self._states_the_answer(asking(material, CHECK)):
-            return await not_stated(
-                f"I did not find that stated. The nearest source is {sources[0]}."
-            )
-        return asking(material, ANSWER)
+        if computed or await self._states_the_answer(turns, material):
+            return Reading(_asking(turns, material, ANSWER))
+        nothing = f"I did not find that stated. The nearest source is {sources[0]}."
+        return await self._without_material(messages, turns, nothing, guessed)
 
-    async def _states_the_answer(self, check: Turns) -> bool:
-        chance = await self.chance_of_yes(check)
-        if SURELY_NOT < chance < SURELY:
-            return await self.chance_aside(check[-1:]) > LIKELY_ALONE
-        return chance >= SURELY
+    async def _without_material(
+        self, messages: Sequence[BaseMessage], turns: Turns, nothing: str, guessed: bool
+    ) -> Reading:
+        """After a tool's search, the user's own words or general knowledge may still answer."""
+        question, *later = this_turn(messages)
+        own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
+        material = paragraphs(*own[:4], f"Question: {said(question)}")
+        if later and own and await self._states_the_answer(turns, material):
+            return Reading(turns, unsupported=True)
+        if guessed and await self._is(IS_GENERAL, said(question)) > GENERAL:
+            report(Status("not in your documents; answering from general knowledge"))
+            return Reading(turns, unsupported=True)
+        return Reading([], nothing, unsupported=True)
 
-    async def _asks_for_whole(self, words: str) -> bool:
-        asked = inert(WHOLE.format(request=words[:400]))
-        return await self.chance_aside([{"role": "user", "content": asked}]) > 0.5
+    async def _states_the_answer(self, turns: Turns, material: str) -> bool:
+        """Each request begins with the material, which is therefore read only once."""
+        if await self.chance_of_yes(_asking(turns, material, CHECK)) < SURELY_NOT:
+            return False
+        draft = await self.write(_asking(turns, material, ANSWER), DRAFT_TOKENS)
+        if not all(number in _digits(material) for number in re.findall(r"\d{3,}", _digits(draft))):
+            return False
+        verify = _asking(turns, material, VERIFY.format(draft=draft))
+        return await self.chance_of_yes(verify) > SURELY_RIGHT
+
+    async def _is(self, question: str, words: str) -> float:
+        return await self.chance_aside(_asking([], question.format(request=words[:400])))
 
     async def _condensed(self, text: str) -> str:
         while len(text) > LONG_ATTACHMENT:
@@ -122,16 +133,40 @@ class Reader:
             report(Status(f"summarising the text in {len(parts)} parts"))
             for number, part in enumerate(parts, 1):
                 report(Progress(f"reading part {number} of {len(parts)}"))
-                summaries.append(await self.write(inert(PART.format(text=part))))
+                summaries.append(
+                    await self.write(_asking([], PART.format(text=part)), SUMMARY_TOKENS)
+                )
             text = paragraphs(*summaries)
         return text
 
 
-def notes_or_passages(text: str) -> list[str]:
-    """A search's labelled passages stay whole, so that a table keeps its header."""
+def _asking(turns: Turns, *parts: str) -> Turns:
+    """With these parts in place of the user's last message."""
+    return [*turns[:-1], {"role": "user", "content": inert(paragraphs(*parts))}]
+
+
+def _computed(turn: Sequence[BaseMessage], results: Sequence[ToolMessage]) -> list[str]:
+    calls = {call["id"]: call["args"] for reply in replies(turn) for call in reply.tool_calls}
     return [
-        part for passage in re.split(r"\n\n(?=\[[^\n]*\].*\n)", text) for part in split(passage)
+        f"{m.name}({', '.join(map(str, calls[m.tool_call_id].values()))}) gave: {clip(m.text, 600)}"
+        for m in results
+        if not notes(m).get("quiet")
     ]
+
+
+def _digits(text: str) -> str:
+    """Without the marks inside numbers, which each language writes in its own way."""
+    return re.sub(r"(?<=\d)[.,](?=\d)", "", text)
+
+
+def pieces(text: str) -> list[str]:
+    """A few lines or sentences each, under the label of the passage that they are from."""
+    found = []
+    for passage in re.split(r"\n\n(?=\[[^\n]*\].*\n)", text):
+        label = re.match(r"(\[[^\n]*\].*\n)(?:#.*\n+)?", passage)
+        heading, body = (label[1], passage[label.end() :]) if label else ("", passage)
+        found += [heading + piece for piece in split(body, PIECE_CHARACTERS)]
+    return found
 
 
 def rows_as_lines(text: str) -> str:

@@ -71,6 +71,7 @@ EXAMPLES: list[tuple[str, ...]] = [
     ("summary please: https://c.net/d", 'read_page {"url": "https://c.net/d"}'),
     ("Welcher Wochentag war der 3. Mai 1990?", 'calculate {"expression": "1990-05-03"}'),
     ("Where do I work?\nKnown: I work at the harbour",),
+    ("Going by my files, which port does it use?", 'search_documents {"query": "port"}'),
     ("Lovely talking to you", "end_conversation {}"),
     ("how do I list hidden files",),
     ("My son plays the cello.", 'remember_fact {"fact": "My son plays the cello"}'),
