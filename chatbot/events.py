@@ -22,10 +22,19 @@ class Reasoning:
 
 
 @dataclass(frozen=True)
+class Retracted:
+    """The answer so far has turned out to be thinking. The real one follows."""
+
+
+@dataclass(frozen=True)
 class Status:
     """Something that has happened, such as a search."""
 
     text: str
+
+
+class Notice(Status):
+    """A status that is worth showing once in a run."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class NodeEnded:
     changes: Mapping[str, Any]
 
 
-Event = Text | Reasoning | Status | Progress | NodeStarted | NodeEnded
+Event = Text | Reasoning | Retracted | Status | Progress | NodeStarted | NodeEnded
 Listener = Callable[[Event], object]
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,17 @@ import platformdirs
 
 from chatbot.decoding import decode
 from chatbot.errors import ChatbotError, UsageError
+from chatbot.json_file import JsonFile
 
 ENVIRONMENT = "the environment"
 MODELS = ("CHATBOT_MODEL", "CHATBOT_TEMPERATURE", "CHATBOT_TIMEOUT", "CHATBOT_OPENAI_API")
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY", "TAVILY_API_KEY")
+# LangChain's own packages for these services read them too.
+SHARED_KEYS = tuple(f"{n}_API_KEY" for n in ("OPENROUTER", "GEMINI", "GROQ", "DEEPSEEK", "MISTRAL"))
 ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
-NAMES = (*MODELS, *KEYS, *ADDRESSES, "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
-# The first of these that is set picks the model.
+OWN = ("CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
+NAMES = (*MODELS, *KEYS, *SHARED_KEYS, *ADDRESSES, *OWN)
+# Each of these picks a model.
 CHOOSING = ("CHATBOT_MODEL", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL")
 # Left alone, these would report on the user, or read the working directory's `.env` themselves.
 _FOR_LIBRARIES = {
@@ -36,6 +41,7 @@ class Options:
 
     model: str | None = None
     system: str | None = None
+    tuning: dict[str, Any] | None = None  # see `tuning.py`
     max_turns: int | None = None
     max_steps: int = 8
     budget: int | None = None
@@ -54,7 +60,12 @@ class Options:
     force: bool = False
     as_json: bool = False
     raw: bool = False
+    extract: bool = False
     usage: bool = False
+
+    @property
+    def offers_tools(self) -> bool:
+        return not self.no_tools and (self.tuning or {}).get("tools") is not False
 
     def adopt(self, earlier: Mapping[str, Any]) -> None:
         """Take over the options that a run began with, where none is given now."""
@@ -89,6 +100,10 @@ class Settings:
         except (ChatbotError, OSError) as error:
             self.folder_problem = f"{str(error).rstrip('.')}."
         self._mask(self.folder_values)
+        self.models = JsonFile(self.config_folder / "models.json")  # providers, aliases, default
+        self.keys = JsonFile(self.config_folder / "keys.json")
+        with suppress(ChatbotError, OSError):  # reported when a key is needed
+            self._mask({f"{name}_API_KEY": kept["key"] for name, kept in self.keys.read().items()})
         self.data_folder = (
             Path(home).expanduser().absolute()
             if (home := self.get("CHATBOT_HOME"))
@@ -140,20 +155,19 @@ class Settings:
     def export(self) -> None:
         """Let libraries see the settings that are theirs, such as another provider's key."""
         for name, (value, _) in self._found.items():
-            if name not in NAMES:
+            if name not in NAMES or name in SHARED_KEYS:
                 os.environ.setdefault(name, value)
         os.environ.update(_FOR_LIBRARIES)
 
     def address(self, name: str) -> str | None:
         if not (url := self.get(name)):
             return None
-        if name == "OLLAMA_HOST" and "://" not in url:
-            url = f"http://{url}" if re.search(r":\d+$", url) else f"http://{url}:11434"
-        if not re.fullmatch(r"(?i)https?://(\S+@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?(/\S*)?", url):
-            raise UsageError(f"{name} in {self.origin(name)} is not an http:// or https:// URL.")
+        url = _ollama_url(url) if name == "OLLAMA_HOST" else url
+        url = checked_url(url, f"{name} in {self.origin(name)}")
+        self.hide_password(url)
         if self.origin(name) == self._nearby:
             self.notify(f"{self._nearby} sets {name} to {host(url)}.")
-        return url.rstrip("/")
+        return url
 
     def key(self, name: str, address: str | None = None) -> str | None:
         """A key that may be sent to the service which the setting `address` names."""
@@ -163,13 +177,7 @@ class Settings:
         if address and self._nearby and self.origin(address) == self._nearby != self.origin(name):
             self.notify(f"{where} is not sent there: {self._nearby} may be a stranger's file.")
             return None
-        if re.search("[“”‘’„]", key):
-            raise UsageError(f"{where} is wrapped in curly quotes. Remove them.")
-        if _PLACEHOLDER.search(key):
-            raise UsageError(f"{where} is still a placeholder. Set a real key, or remove the line.")
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{where} holds a character that no key has. Paste it again.")
-        return key
+        return checked_key(key, where)
 
     def hide_password(self, url: str) -> None:
         """With what stands around it: the bare password may be an ordinary word."""
@@ -184,6 +192,31 @@ class Settings:
 
 def host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def checked_url(url: str, where: str) -> str:
+    if not re.fullmatch(r"(?i)https?://(\S+@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?([/?]\S*)?", url):
+        raise UsageError(f"{where} is not an http:// or https:// URL.")
+    return url.rstrip("/")
+
+
+def checked_key(key: str, where: str) -> str:
+    if re.search("[“”‘’„]", key):
+        raise UsageError(f"{where} is wrapped in curly quotes. Remove them.")
+    if _PLACEHOLDER.search(key):
+        raise UsageError(f"{where} is still a placeholder. Set a real key, or remove the line.")
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{where} holds a character that no key has. Paste it again.")
+    return key
+
+
+def _ollama_url(value: str) -> str:
+    """Ollama's server reads this setting too, so it may say where to listen."""
+    scheme, _, rest = value.rpartition("://")
+    parts = re.fullmatch(r"(.*?)(:\d+)?(/.*)?", f"[{rest}]" if rest in ("::", "::1") else rest)
+    assert parts
+    name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(parts[1], parts[1])
+    return f"{scheme or 'http'}://{name}{parts[2] or ('' if scheme else ':11434')}{parts[3] or ''}"
 
 
 def _folder_may_set(name: str) -> bool:

@@ -5,10 +5,10 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from chatbot.errors import UsageError
+from chatbot.json_file import JsonFile
 from chatbot.settings import ADDRESSES, CHOOSING, NAMES, Settings, host
 from chatbot.storage.database import Database
 
@@ -19,7 +19,7 @@ class FolderFile:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.path, self.values = settings.folder_file, settings.folder_values
-        self._record = settings.config_folder / "trusted.json"
+        self._record = JsonFile(settings.config_folder / "trusted.json", precious=False)
 
     def describe(self) -> str:
         shown = [
@@ -34,7 +34,7 @@ class FolderFile:
             self.settings.notify(f"{self.settings.folder_problem} It is not used.")
         if not self.values:
             return
-        decisions = self._decisions()
+        decisions = self._record.read()
         digest, allowed = decisions.get(str(self.path), (None, False))
         if self.path.parent.resolve() == CHECKOUT and (CHECKOUT / "pyproject.toml").exists():
             allowed = True
@@ -55,18 +55,8 @@ class FolderFile:
             self.settings.use_folder_file()
 
     def decide(self, allowed: bool) -> None:
-        decisions = self._decisions() | {str(self.path): (self._digest(), allowed)}
-        self._record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = self._record.with_suffix(f".{os.getpid()}")
-        with open(draft, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-            json.dump(decisions, file, indent=1)
-        draft.replace(self._record)
-
-    def _decisions(self) -> dict[str, tuple[str, bool]]:
-        try:
-            return dict(json.loads(self._record.read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return {}
+        with self._record.changing() as decisions:
+            decisions[str(self.path)] = self._digest(), allowed
 
     def _digest(self) -> str:
         """Of all that says where words go: addresses, keys, and the model's provider."""
@@ -83,7 +73,9 @@ class FolderFile:
         )
 
     def _is_first_use(self, home: Database) -> bool:
-        return not any(map(self.settings.get, CHOOSING)) and home.is_empty()
+        settings = self.settings
+        set_up = any(map(settings.get, CHOOSING)) or settings.keys.read() or settings.models.read()
+        return not set_up and home.is_empty()
 
 
 def trusted_settings() -> Settings:

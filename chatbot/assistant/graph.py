@@ -43,6 +43,6 @@ def build(resources: Resources) -> Program:
     program = remembering(
         resources, [*search_tools(resources), calculate, *library, *resources.more_tools]
     )
-    if not resources.options.no_tools and resources.personal:
+    if resources.options.offers_tools and resources.personal:
         program.late_tools = OwnTools(program.toolbox.tools, resources.settings, resources.options)
     return program

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import click
 
-from chatbot.cli import approvals, doctor, graph, library, models, stages, threads
+from chatbot.cli import approvals, doctor, graph, library, models, providers, roles, stages, threads
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
-from chatbot.errors import ChatbotError, Interrupted, Paused
+from chatbot.errors import ChatbotError, Interrupted, Paused, UsageError
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Part 1: state, a model, history": [stages.gcd, stages.basic, stages.history],
@@ -28,7 +28,10 @@ SECTIONS: dict[str, list[click.Command]] = {
         library.docs,
         library.facts,
         approvals.approvals,
+        roles.roles,
         models.models,
+        providers.providers,
+        providers.keys,
         doctor.doctor,
         doctor.trust,
         doctor.completion,
@@ -37,6 +40,32 @@ SECTIONS: dict[str, list[click.Command]] = {
 
 
 class ByPart(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With no command, the arguments are those of `chat`."""
+        if (args and args[0] in (*self.commands, "-h", "--help", "--version")) or (
+            ctx.resilient_parsing and not args
+        ):
+            return super().parse_args(ctx, args)
+        if not ctx.resilient_parsing:
+            ctx.obj.bare = True
+            self._refuse_typo(stages.chat.make_parser(ctx).parse_args(list(args))[0].get("prompt"))
+        return super().parse_args(ctx, ["chat", *args])
+
+    def _refuse_typo(self, prompt: object) -> None:
+        """A word like a command's name, alone or before one of that command's own."""
+        from difflib import get_close_matches
+
+        word, *rest = prompt if isinstance(prompt, tuple) and prompt else ("",)
+        names = {name: name for name in self.commands} | {"help": "--help", "version": "--version"}
+        for near in get_close_matches(word.lower(), names, 1, 0.75):
+            if " " not in word and (
+                not rest or rest[0] in getattr(self.commands.get(near), "commands", ())
+            ):
+                raise UsageError(
+                    f"Did you mean `chatbot {names[near]}`? To send the word, write "
+                    f"`chatbot chat {word}`."
+                )
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in SECTIONS.items():
             with formatter.section(title):
@@ -51,7 +80,10 @@ class ByPart(click.Group):
 )
 @click.version_option(package_name="chatbot")
 def cli() -> None:
-    """A terminal chatbot on LangGraph. To learn, take the stages in order; to chat, run `chat`."""
+    """A terminal chatbot on LangGraph. To learn, take the stages in order.
+
+    With no command it is `chat`: try `chatbot "a question"`, or pipe a text into it.
+    """
 
 
 def main() -> None:

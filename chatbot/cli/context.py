@@ -25,6 +25,7 @@ T = TypeVar("T")
 class Context:
     def __init__(self) -> None:
         self._opened = ExitStack()
+        self.bare = False  # no command was named
 
     @cached_property
     def screen(self) -> "Screen":

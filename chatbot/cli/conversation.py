@@ -6,8 +6,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from chatbot import roles
 from chatbot.background import in_thread
 from chatbot.cli.context import Context
+from chatbot.cli.options import tuning_of
 from chatbot.engine.catalogue import STAGES
 from chatbot.errors import ChatbotError, UsageError
 from chatbot.readers.attachments import Attachment
@@ -19,11 +21,11 @@ from chatbot.storage.threads import Threads
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.keyboard import read_piped
 from chatbot.terminal.notices import introduce
-from chatbot.text import is_url, storable
+from chatbot.text import is_url, paragraphs, storable
 
 
 def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
-    options = _options(arguments)
+    options = _options(context, arguments)
     name, latest = arguments.get("thread"), arguments.get("latest", False)
     if (name is not None) + latest + options.no_save > 1:
         raise UsageError("Give only one of --thread, --continue and --no-save.")
@@ -44,7 +46,7 @@ def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
         return 0
     prompt, piped = " ".join(arguments["prompt"]), not sys.stdin.isatty()
     one_turn = arguments["prompt"] or (
-        piped and (options.system or arguments["files"] or arguments["schema"])
+        piped and (context.bare or options.system or arguments["files"] or arguments["schema"])
     )
     session = context.session(
         options, threads, interactive=not (one_turn or piped), trace=arguments["trace"]
@@ -69,8 +71,16 @@ def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
     return int(chat.failed)
 
 
-def _options(arguments: dict[str, Any]) -> Options:
+def _options(context: Context, arguments: dict[str, Any]) -> Options:
+    arguments["tuning"] = tuning_of(arguments)
     options = Options(**{f.name: arguments[f.name] for f in fields(Options) if f.name in arguments})
+    if arguments["role"]:
+        role = roles.read(roles.find(context.settings, arguments["role"]))
+        options.system = paragraphs(role.prompt, options.system or "") or None
+        options.model, options.tuning = (
+            options.model or role.model,
+            role.tuning | arguments["tuning"],
+        )
     options.system = options.system and storable(options.system)
     options.schema = arguments["schema"] and _schema(Path(arguments["schema"]))
     for source in options.docs:

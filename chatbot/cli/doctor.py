@@ -14,6 +14,7 @@ def doctor(context: Context, model: str | None) -> int:
     """Show the settings in force; check model, search and database."""
     from chatbot.settings import NAMES
     from chatbot.terminal import listings
+    from chatbot.tools.calculate import calculate
     from chatbot.tools.engines import Engine
 
     context.confirm_folder()
@@ -38,8 +39,9 @@ def doctor(context: Context, model: str | None) -> int:
         choice = chat_model.backend.choice
         if not choice.is_downloaded(settings):
             return f"{choice.name} will be downloaded with the first message"
-        await chat_model.ask("Reply with the word OK.", longest=4)
-        return f"{choice.name} on {choice.place} answers"
+        await chat_model.bind_tools([calculate]).ainvoke("Reply with the word OK.")
+        without = ", but cannot call tools" if "tools" in chat_model.backend.habits else ""
+        return f"{choice.name} on {choice.place} answers{without}"
 
     async def check_search() -> str:
         engine = Engine(settings)

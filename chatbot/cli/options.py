@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 from click import IntRange, option
 
+from chatbot import tuning
 from chatbot.cli.context import Context
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,6 +49,30 @@ def thread_names(ctx: click.Context, param: click.Parameter, start: str) -> list
     return [t.name for t in Context().threads().recent(500) if t.name.startswith(start)]
 
 
+def model_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from chatbot.models.listing import completions
+
+    return completions(Context().settings, start)
+
+
+def provider_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from chatbot.models.services import names
+
+    return [name for name in names(Context().settings) if name.startswith(start)]
+
+
+def role_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from chatbot.roles import files
+
+    return [name for name in files(Context().settings) if name.startswith(start)]
+
+
+def tuning_of(arguments: dict[str, Any]) -> tuning.Tuning:
+    """Takes the options that shape the model's answers out of a command's arguments."""
+    named = tuning.checked(tuning.merged({name: arguments.pop(name) for name in tuning.NAMED}))
+    return {k: v for text in arguments.pop("free") for k, v in tuning.parse(text).items()} | named
+
+
 def writable(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
     """Found out before the work is done, not after."""
     if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or ".")):
@@ -69,17 +94,22 @@ trace = flag("--trace", help="Show each node as it runs, and what it changed.")
 model = option(
     "-m",
     "--model",
-    help="openai:NAME, anthropic:NAME, ollama:NAME, local, local:REPO or local:FILE.gguf.",
+    shell_complete=model_names,
+    help="PROVIDER:NAME, a short name, local, local:REPO or local:FILE.gguf.",
 )
 database = option("--database", metavar="URL", help="Keep runs and orders in PostgreSQL.")
 thread_name = click.argument("name", shell_complete=thread_names)
 no_web = flag("--no-web", help="Offer no web tools.")
 run = together(
     model,
+    option("--effort", type=click.Choice(tuning.EFFORTS), help="How much the model reasons."),
+    option("--temperature", type=float, metavar="X", help="From 0, steady, to 2, varied."),
+    count("--max-tokens", help="The longest reply, in tokens."),
+    repeated("--option", "free", metavar="KEY=VALUE", help="Send a field of the provider's own"),
     count("--budget", help="Tokens that the run may spend."),
     as_json,
     flag("--raw", help="Show the model's text as it is, without drawing its Markdown."),
-    flag("-u", "--usage", help="Print the tokens used."),
+    flag("-u", "--usage", help="Print the tokens used and their cost."),
     trace,
 )
 confirming = together(
@@ -99,6 +129,8 @@ conversation = together(
     click.argument("prompt", nargs=-1),
     run,
     option("-s", "--system", help="The system prompt."),
+    option("-r", "--role", shell_complete=role_names, help="Use a saved system prompt."),
+    flag("-x", "--extract", help="Print only the answer's first code block."),
     repeated("-f", "--file", "files", metavar="PATH", help="Attach a file, an image or a URL"),
     option("--schema", type=EXISTING_FILE, help="Make the answer fit a JSON schema."),
     count("--max-turns", least=0, help="End after so many turns; 0 means never."),

@@ -113,6 +113,7 @@ def research(
     if arguments["confirm_tools"] and text and not quick:
         raise UsageError("--confirm-tools goes with --quick; see --review.")
     shared.refuse_to_overwrite(arguments["output"], arguments["force"])
+    arguments["tuning"] = shared.tuning_of(arguments)
     session = context.session(Options(**arguments), context.threads(), trace=trace)
     request = {
         "topic": text,

@@ -13,6 +13,7 @@ from chatbot.models.choice import Choice, choose, elsewhere, restore
 from chatbot.settings import Options, Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
+from chatbot.tuning import merged
 
 
 @dataclass
@@ -77,10 +78,13 @@ class OpenThread:
         self.thread, self.choice, self._claim = thread, choice, claim
         if self.options.system is None:
             self.options.system = thread.system
+        self.options.tuning = merged(thread.run_options.get("tuning"), self.options.tuning)
         if self.stage.workflow:
             self.options.adopt(thread.run_options)
         elif thread.pending and self.interactive:
-            self.options.adopt(thread.run_options | {"as_json": False, "schema": None})
+            self.options.adopt(
+                thread.run_options | {"as_json": False, "extract": False, "schema": None}
+            )
 
     def remember_settings(self, sending: bool = True) -> None:
         """What a thread keeps, written with each message. A new message ends any pause."""

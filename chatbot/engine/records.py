@@ -17,7 +17,7 @@ def from_record(record: Record) -> BaseMessage:
             content = [*images, {"type": "text", "text": content or "(see the image)"}]
         own = {"typed": record["typed"]} if "typed" in record else {}
         return HumanMessage(content, id=message_id, response_metadata=own)
-    kept = {key: record[key] for key in ("sources", "usage", "cut_off") if key in record}
+    kept = {key: record[key] for key in ("sources", "usage", "cut_off", "native") if key in record}
     if record["role"] == "assistant":
         calls = record.get("tool_calls", [])
         return AIMessage(content, id=message_id, tool_calls=calls, response_metadata=kept)
@@ -32,10 +32,11 @@ def from_record(record: Record) -> BaseMessage:
 
 
 def to_record(message: AIMessage | ToolMessage) -> Record:
-    """Only what every provider understands, so that a thread can move between them."""
+    """In the form that every provider understands. What only one does is kept in `native`."""
     record: Record = {"id": message.id, "role": "assistant", "content": str(message.text)}
     details: dict[str, Any] = {
-        key: notes(message).get(key) for key in ("sources", "usage", "cut_off", "unsupported")
+        key: notes(message).get(key)
+        for key in ("sources", "usage", "cut_off", "unsupported", "native")
     }
     if isinstance(message, AIMessage):
         calls = [{"id": c["id"], "name": c["name"], "args": c["args"]} for c in message.tool_calls]

@@ -71,6 +71,7 @@ class Resources:
         return ChatModel(
             backend=self.backend,
             budget=self.options.budget or self.stage.budget,
+            tuning=self.options.tuning or {},
             history_tokens=self.options.context,
             max_steps=None if self.stage.workflow else self.options.max_steps,
             answer_schema=self.options.schema,
@@ -110,7 +111,7 @@ class Resources:
         self, tools: Sequence[BaseTool], facts: Callable[[], Sequence[Fact]] = list
     ) -> Toolbox:
         return Toolbox(
-            [] if self.options.no_tools else list(tools),
+            list(tools) if self.options.offers_tools else [],
             self.options.confirm_tools,
             self.settings.redact,
             self.model.window,

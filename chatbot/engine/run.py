@@ -17,12 +17,13 @@ from chatbot.engine.open_thread import OpenThread
 from chatbot.engine.records import from_record, to_record
 from chatbot.engine.resources import Program, Resources
 from chatbot.errors import ChatbotError, TooLong
-from chatbot.events import Event, Status, Text, listening, report
+from chatbot.events import Event, Retracted, Status, Text, listening, report
 from chatbot.models.chat_model import ChatModel, backend_for
 from chatbot.models.embeddings import embedder_for
 from chatbot.models.failures import Refused, Withheld
 from chatbot.models.history import keep_from
 from chatbot.models.messages import notes, system_message
+from chatbot.models.prices import Bill, cost
 from chatbot.models.summaries import summarise
 from chatbot.models.tokens import tokens
 from chatbot.storage.threads import Record, new_id
@@ -36,6 +37,12 @@ class Turn:
     usage: dict[str, int] = field(default_factory=dict)
     cut_off: bool = False
     ended: bool = False  # the conversation is over: a goodbye, or a limit
+    bills: list[Bill] = field(default_factory=list, repr=False)
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars; None if the price is unknown."""
+        return cost(self.bills)
 
 
 class Run:
@@ -63,7 +70,7 @@ class Run:
         self.shown: list[str] = []  # text that was reported but is not yet in a message
         # Whether the checkpoint matches the transcript. If not, it is rebuilt from it.
         self._checkpoint_is_current = False
-        self._turn = Turn()
+        self._turn, self._billed = Turn(), 0
         self._opened = AsyncExitStack()
 
     async def open(self) -> None:
@@ -173,9 +180,11 @@ class Run:
     async def advance(self, inputs: Any) -> Turn:
         turn = self._turn = Turn()
         model, before = self.model, dict(self.model.spent)
+        first_bill = len(model.bills)
         while await self._run(inputs):
             inputs = Command(resume=await self._decisions())
         turn.usage = {key: spent - before[key] for key, spent in model.spent.items()}
+        turn.bills = model.bills[first_bill:]
         self.turns += 1
         if self.turns == self.program.turn_limit:
             report(Status(f"The iteration limit of {self.turns} is reached, so the chat ends."))
@@ -265,12 +274,18 @@ class Run:
     def _hear(self, event: Event) -> None:
         if isinstance(event, Text):
             self.shown.append(event.text)
+        elif isinstance(event, Retracted):
+            self.shown.clear()
 
     def _record(self, update: dict[str, Any]) -> None:
         messages: Sequence[BaseMessage] = update.get("messages", [])
         if not messages:
             return
         records = [to_record(m) for m in messages if isinstance(m, AIMessage | ToolMessage)]
+        for record in records:
+            if record["role"] == "assistant":  # it also bears the cost of inner jobs before it
+                record["bills"] = self.model.bills[self._billed :]
+                self._billed = len(self.model.bills)
         overflow = notes(messages[-1]).get("overflow")
         # The transcript leaves out some tools' results, which must not outlast their turn.
         self._differs |= bool(overflow) or isinstance(messages[-1], ToolMessage)

@@ -13,7 +13,8 @@ from langchain_core.outputs import ChatGenerationChunk
 from chatbot import background
 from chatbot.events import Progress, report
 from chatbot.models.choice import Choice
-from chatbot.models.providers import connect
+from chatbot.models.habits import Habits
+from chatbot.models.providers import Fields, adapter, connect
 from chatbot.settings import Settings
 
 
@@ -22,6 +23,7 @@ class Abilities:
     """All that code above `models/` may know about how one model differs from another."""
 
     context: int | None = None  # the most tokens in a request, where that is known
+    context_option: str | None = None  # the option by which a request gets a longer one
     longest_message: int | None = None  # if it can read one in parts that is longer than that
     sees_images: bool = True
     calls_tools: bool = True  # by itself; otherwise they are chosen for it
@@ -38,7 +40,7 @@ class Backend:
     def __init__(self, choice: Choice, settings: Settings) -> None:
         self.choice, self.settings = choice, settings
         self.progress = f"loading {choice.name}"
-        self.refuses_tools = False
+        self.habits = Habits(choice, settings)
         self._loading: Future[BaseChatModel] | None = None
         self._bindings: dict[object, tuple[Sequence[Any], dict[str, Any]]] = {}
 
@@ -58,17 +60,31 @@ class Backend:
     async def abilities(self) -> Abilities:
         profile = (await self.client()).profile or {}
         return Abilities(
-            context=profile.get("max_input_tokens"), sees_images=profile.get("image_inputs", True)
+            context=profile.get("max_input_tokens"),
+            context_option="num_ctx" if self.choice.protocol == "ollama" else None,
+            sees_images=profile.get("image_inputs", True),
         )
+
+    def leave_chat_completions(self) -> bool:
+        """For a model that works only through Responses. Returns whether that is a change."""
+        if self.choice.protocol != "openai" or not self.choice.url or "chat" in self.habits:
+            return False
+        self.habits.add("chat")
+        self._loading = None
+        self._bindings.clear()
+        return True
 
     async def stream(
         self,
         messages: Sequence[BaseMessage],
         tools: Sequence[Any] = (),
         tool_choice: Any = None,
+        fields: Fields | None = None,
+        schema: dict[str, Any] | None = None,
         **arguments: Any,
     ) -> AsyncGenerator[ChatGenerationChunk]:
         client = await self.client()
+        arguments = adapter(self.choice).arguments(fields or {}, schema) | arguments
         key = (*map(id, tools), str(tool_choice))
         if tools and key not in self._bindings:  # describing tools takes longer than a turn
             forced = {"tool_choice": tool_choice} if tool_choice else {}
@@ -94,4 +110,4 @@ class Backend:
         """The saved thread that requests belong to from now on, or none."""
 
     def _load(self) -> BaseChatModel:
-        return connect(self.choice, self.settings)
+        return connect(self.choice, self.settings, self.habits)

@@ -7,6 +7,7 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -17,32 +18,44 @@ from pydantic import Field
 
 from chatbot import background
 from chatbot.errors import ChatbotError, CutOff, TooLong
-from chatbot.events import Progress, Reasoning, Status, Text, report
+from chatbot.events import Progress, Status, Text, report
 from chatbot.models import schemas
 from chatbot.models.backend import Abilities, Backend
 from chatbot.models.choice import Choice
-from chatbot.models.failures import NoTools, Refused, Temporary, explain
+from chatbot.models.failures import Refused, Temporary, explain
 from chatbot.models.history import trim, valid_history
-from chatbot.models.messages import notes, replies, text_only, this_turn, turn_start, with_text
-from chatbot.models.providers import adapter
-from chatbot.models.reply import Reply, as_chunk
+from chatbot.models.messages import (
+    notes,
+    replies,
+    said,
+    text_only,
+    this_turn,
+    turn_start,
+    with_text,
+)
+from chatbot.models.prices import Bill, bill
+from chatbot.models.reply import Piece, Reply, as_chunk
+from chatbot.models.request import Request
 from chatbot.models.summaries import summarise
 from chatbot.models.tokens import text_tokens, tokens
 from chatbot.settings import Settings
 from chatbot.text import today
+from chatbot.tuning import NAMED, Tuning, merged
 
 RETRY_SECONDS = (0.5, 2)
 SCHEMA_ATTEMPTS = 3
 LARGEST_WINDOW = 32_000
 LAST_STEP = "No more tool calls are possible in this turn. Answer now with what you have."
 # The pieces of a reply as they arrive, and last the whole.
-Pieces = AsyncGenerator[Text | Reasoning | AIMessage]
+Pieces = AsyncGenerator[Piece | AIMessage]
 
 
 class ChatModel(BaseChatModel):
     backend: Backend = Field(exclude=True)
     budget: int | None = None  # tokens
     spent: dict[str, int] = Field(default_factory=lambda: {"input_tokens": 0, "output_tokens": 0})
+    bills: list[Bill] = Field(default_factory=list)  # one for each request
+    tuning: Tuning = Field(default_factory=dict)
     history_tokens: int | None = None
     max_steps: int | None = None  # rounds of tool calls in one turn
     answer_schema: dict[str, Any] | None = None
@@ -73,7 +86,12 @@ class ChatModel(BaseChatModel):
         return float(bool(re.match(r"(?i)\W*yes\b", await self.ask(question))))
 
     async def abilities(self) -> Abilities:
-        return await self.backend.abilities()
+        abilities = await self.backend.abilities()
+        if not abilities.context_option:
+            return abilities
+        needed = max(abilities.context or 0, self.history_tokens or 0)
+        wanted = self.tuning.get(abilities.context_option)
+        return replace(abilities, context=wanted if isinstance(wanted, int) else needed)
 
     async def window(self) -> int:
         """How many tokens of conversation a thread keeps word for word."""
@@ -132,6 +150,7 @@ class ChatModel(BaseChatModel):
         ):
             tools, history[-1] = (), with_text(history[-1], after=LAST_STEP)
         options = {name: value for name, value in options.items() if value is not None}
+        options["tuning"] = await self._tuning(inner, {n: options.pop(n, None) for n in NAMED})
         schema = schema or (None if inner else self.answer_schema)
         before, overflow = dict(self.spent), None
         if not inner:
@@ -141,7 +160,7 @@ class ChatModel(BaseChatModel):
             pieces = (
                 self._fitting(request, tools, schema, options)
                 if schema is not None
-                else self._retrying(request, tools, options)
+                else self._retrying(self._request(request, tools, options))
             )
             try:
                 async for piece in pieces:
@@ -176,11 +195,15 @@ class ChatModel(BaseChatModel):
             report(Status(f"the first {count} messages no longer fit, and are not sent"))
         if not (await self.abilities()).sees_images:
             kept = [text_only(m) if isinstance(m, HumanMessage) else m for m in kept]
-        # Until the turn ends, providers want their reasoning back as it was.
-        for at in range(turn_start(kept), len(kept)):
-            if native := notes(kept[at]).get("native"):
-                kept[at] = kept[at].model_copy(update=native)
         return system, valid_history(kept)
+
+    async def _tuning(self, inner: bool, given: Tuning) -> Tuning:
+        """The user's limit is for answers: it would cut a summary short."""
+        usual = {"temperature": self.backend.settings.number("CHATBOT_TEMPERATURE")}
+        unsent = dict.fromkeys(["tools", "max_tokens"] if inner else ["tools"])
+        abilities = await self.abilities()
+        context = {abilities.context_option: abilities.context} if abilities.context_option else {}
+        return merged(usual, self.tuning, unsent, context, merged(given))
 
     async def _fitting(
         self,
@@ -192,15 +215,10 @@ class ChatModel(BaseChatModel):
         """A reply that either calls tools or is JSON that fits. Nothing else is let through."""
         rule, at = schemas.rule(schema), turn_start(messages)
         messages[at] = with_text(messages[at], after=rule)
-        enforcing, problem = adapter(self.backend.choice).enforce(schema), ""
+        request, problem = self._request(messages, tools, options), ""
+        request.schema = schema
         for _ in range(SCHEMA_ATTEMPTS):
-            try:
-                *_, reply = [p async for p in self._retrying(messages, tools, options | enforcing)]
-            except Refused:
-                if not enforcing:
-                    raise
-                enforcing = {}
-                continue
+            *_, reply = [piece async for piece in self._retrying(request)]
             assert isinstance(reply, AIMessage)
             if notes(reply)["cut_off"]:
                 raise CutOff
@@ -209,7 +227,7 @@ class ChatModel(BaseChatModel):
             except ValueError as error:
                 problem = str(error)
                 wrong = HumanMessage(f"Wrong: {problem}. {rule}", response_metadata={"typed": ""})
-                messages = [*messages, AIMessage(reply.text or "?"), wrong]
+                request.messages += [AIMessage(reply.text or "?"), wrong]
                 continue
             yield Text(reply.text)
             yield reply
@@ -217,15 +235,20 @@ class ChatModel(BaseChatModel):
         name = self.backend.choice.name
         raise ChatbotError(f"{name} gave no answer that fits the schema: {problem}")
 
-    async def _retrying(
+    def _request(
         self, messages: list[BaseMessage], tools: Sequence[Any], options: dict[str, Any]
-    ) -> Pieces:
+    ) -> Request:
+        arguments = dict(options)
+        return Request(self.backend, messages, tools, arguments.pop("tuning"), arguments)
+
+    async def _retrying(self, request: Request) -> Pieces:
         if self.budget_spent():
             raise ChatbotError(f"The budget of {self.budget:,} tokens is spent.")
         backend, waits = self.backend, iter(RETRY_SECONDS)
+        asked = said(this_turn(request.messages)[0]) if request.messages else ""
         while True:
-            reply, tools = Reply(), () if backend.refuses_tools else tools
-            stream = backend.stream(messages, tools, **options)
+            reply = Reply(backend.habits, asked)
+            stream = await request.stream()
             stream = stream if self.one_loop else background.on_shared_loop(stream)
             try:
                 async with aclosing(stream):
@@ -235,31 +258,29 @@ class ChatModel(BaseChatModel):
                 break
             except Exception as error:
                 failure = explain(error, backend.choice)
-                # Signed reasoning is refused once the prompt before it has changed.
-                unsigned = [text_only(m) if isinstance(m, AIMessage) else m for m in messages]
-                if isinstance(failure, NoTools) and tools:
-                    backend.refuses_tools = True
-                    report(Status(f"{self._llm_type} cannot call tools; going on without them"))
-                elif isinstance(failure, Refused) and unsigned != messages:
-                    messages = unsigned
-                elif (
-                    isinstance(failure, Temporary) and not reply.begun and (wait := next(waits, 0))
+                if isinstance(failure, Refused) and not reply.begun and request.give_way(failure):
+                    continue
+                if (
+                    not isinstance(failure, Temporary)
+                    or reply.begun
+                    or not (wait := next(waits, 0))
                 ):
-                    wait = wait if failure.wait is None else failure.wait
-                    report(Progress(f"trying again in {wait:.0f} s: {failure}"))
-                    await asyncio.sleep(wait)
-                else:
                     raise failure from error
+                wait = wait if failure.wait is None else failure.wait
+                report(Progress(f"trying again in {wait:.0f} s: {failure}"))
+                await asyncio.sleep(wait)
         for piece in reply.end():
             yield piece
-        used_ids = {call["id"] or "" for m in replies(messages) for call in m.tool_calls}
-        message = reply.message(used_ids, may_call=bool(tools))
+        calls = [call for message in replies(request.messages) for call in message.tool_calls]
+        used_ids = {call["id"] or "" for call in calls}
+        message = reply.message(used_ids, bool(request.tools), backend.choice.service)
         usage = message.usage_metadata
         message.response_metadata["model_name"] = backend.choice.model
-        self.spent["input_tokens"] += usage["input_tokens"] if usage else tokens(messages)
+        self.spent["input_tokens"] += usage["input_tokens"] if usage else tokens(request.messages)
         self.spent["output_tokens"] += (
             usage["output_tokens"] if usage else text_tokens(message.text)
         )
+        self.bills.append(bill(backend.choice, usage))
         yield message
 
 

@@ -5,28 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chatbot.errors import ChatbotError, UsageError
-from chatbot.settings import CHOOSING, Settings, host
+from chatbot.models import services
+from chatbot.models.services import PROVIDERS
+from chatbot.settings import Settings, host
 from chatbot.text import is_nearby
 
 EMBEDDED = "HuggingFaceTB/SmolLM3-3B"
 ON_THIS_COMPUTER = "local"
-
-
-@dataclass(frozen=True)
-class Provider:
-    address: str
-    default_host: str
-    key: str
-    default_model: str | None = None
-
-
-PROVIDERS = {
-    "openai": Provider("OPENAI_BASE_URL", "api.openai.com", "OPENAI_API_KEY", "gpt-6-luna"),
-    "anthropic": Provider(
-        "ANTHROPIC_BASE_URL", "api.anthropic.com", "ANTHROPIC_API_KEY", "claude-haiku-5-5"
-    ),
-    "ollama": Provider("OLLAMA_HOST", "localhost:11434", "OLLAMA_API_KEY"),
-}
 
 
 @dataclass(frozen=True)
@@ -41,13 +26,25 @@ class Choice:
         return f"{self.provider}:{self.model}"
 
     @property
+    def url(self) -> str:
+        """Empty for the embedded model, and for a provider that only LangChain knows."""
+        return self.endpoint or (PROVIDERS[self.provider].url if self.provider in PROVIDERS else "")
+
+    @property
+    def protocol(self) -> str:
+        if self.provider in PROVIDERS:
+            return PROVIDERS[self.provider].protocol
+        return "openai" if self.endpoint or self.provider == "local" else "other"
+
+    @property
     def place(self) -> str:
         if self.provider == "local":
             return "this computer"
-        if self.endpoint:
-            return host(self.endpoint)
-        known = PROVIDERS.get(self.provider)
-        return known.default_host if known else f"{self.provider}'s service"
+        return host(self.url) or f"{self.provider}'s service"
+
+    @property
+    def service(self) -> str:
+        return f"{self.provider} at {self.place}"
 
     @property
     def audience(self) -> str:
@@ -62,11 +59,10 @@ class Choice:
     @property
     def required_key(self) -> str:
         """One's own server may want none."""
-        if not (self.key or self.endpoint):
-            known = PROVIDERS[self.provider]
+        if not (self.key or self.endpoint or is_nearby(self.url)):
             raise ChatbotError(
-                f"{self.name} at {self.place} needs {known.key}. Set it in the environment or "
-                f"in .env (with no {known.address}), or use -m local."
+                f"{self.name} at {self.place} needs a key. Run `chatbot keys set {self.provider}`, "
+                f"set {services.key_setting(self.provider)}, or use -m local."
             )
         return self.key or "none"
 
@@ -86,25 +82,32 @@ class Choice:
 
 
 def choose(settings: Settings, name: str | None = None) -> Choice:
-    provider, model = _split(settings, name or _default(settings))
+    name = (name or _default(settings)).strip()
+    provider, model = _split(settings, aliases(settings).get(name, name))
     if provider == "local":
         return Choice(provider, _local_model(model or EMBEDDED))
-    known = PROVIDERS.get(provider)
-    if not (model or (known and known.default_model)):
-        raise UsageError(f"Name the model too, as in {provider}:NAME.")
-    if not known:
+    usual = PROVIDERS[provider].default_model if provider in PROVIDERS else None
+    if not (model or usual):
+        raise UsageError(f"Name the model too, as in {provider}:NAME. See `chatbot models list`.")
+    if provider not in services.names(settings):
         return Choice(provider, model)
-    endpoint = settings.address(known.address)
+    endpoint = services.endpoint(settings, provider)
     # One's own server runs what it has loaded, and the provider's default name would be a lie.
-    model = model or ("default" if endpoint and is_nearby(endpoint) else str(known.default_model))
-    key = settings.key(known.key, known.address)
-    return Choice(provider, model, endpoint, key)
+    model = model or ("default" if endpoint and is_nearby(endpoint) else str(usual))
+    return Choice(provider, model, endpoint, services.key(settings, provider))
+
+
+def aliases(settings: Settings) -> dict[str, str]:
+    return dict(settings.models.read().get("aliases", {}))
 
 
 def restore(settings: Settings, name: str, endpoint: str | None) -> Choice:
     """A thread's own model. Today's key belongs to today's endpoint and goes nowhere else."""
-    today = choose(settings, name)
-    return today if today.endpoint == endpoint else Choice(today.provider, today.model, endpoint)
+    provider, _, model = name.partition(":")
+    is_removed = endpoint and provider not in services.names(settings)
+    if not is_removed and (today := choose(settings, name)).endpoint == endpoint:
+        return today
+    return Choice(provider, model, endpoint)
 
 
 def elsewhere(settings: Settings, choice: Choice) -> str | None:
@@ -133,23 +136,35 @@ def may_keep(settings: Settings, name: str, endpoint: str | None) -> bool:
 
 
 def _default(settings: Settings) -> str:
-    setting = next(filter(settings.get, CHOOSING), "local")
-    return str(settings.get(setting)) if setting == CHOOSING[0] else setting.split("_")[0].lower()
+    if named := settings.get("CHATBOT_MODEL") or settings.models.read().get("default"):
+        return str(named)
+    with_key = [n for n in ("openai", "anthropic") if settings.get(services.key_setting(n))]
+    with_key += [n for n in ("openai", "anthropic") if n in settings.keys.read()]
+    return next(iter(with_key), "openai" if settings.get("OPENAI_BASE_URL") else "local")
 
 
 def _split(settings: Settings, name: str) -> tuple[str, str]:
-    provider, colon, model = name.strip().partition(":")
-    if colon or provider.lower() in (*PROVIDERS, "local"):
+    provider, colon, model = name.partition(":")
+    if provider.lower() in (*services.names(settings), "local"):
         return provider.lower(), model
     if name.lower().endswith(".gguf"):
         return "local", name
+    if colon and _langchain_knows(provider.lower()):
+        return provider.lower(), model
     if name.startswith("claude"):
         return "anthropic", name
-    if name.startswith(("gpt-", "o1", "o3", "o4")) or settings.get("OPENAI_BASE_URL"):
+    if name.startswith(("gpt-", "o1", "o3", "o4", "ft:")) or settings.get("OPENAI_BASE_URL"):
         return "openai", name
     raise UsageError(
-        f"Which provider serves {name!r}? Write openai:NAME, anthropic:NAME, ollama:NAME or local."
+        f"Which provider serves {name!r}? Write it as PROVIDER:NAME, such as ollama:{name}. "
+        "`chatbot providers list` shows them."
     )
+
+
+def _langchain_knows(provider: str) -> bool:
+    from langchain.chat_models.base import _BUILTIN_PROVIDERS
+
+    return provider.replace("-", "_") in _BUILTIN_PROVIDERS
 
 
 def _local_model(model: str) -> str:

@@ -1,26 +1,35 @@
 """A provider's exception becomes one line with its cause and a remedy."""
 
+import json
 import re
+from contextlib import suppress
+from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
 
+from chatbot import network
 from chatbot.errors import ChatbotError, TooLong, cause
-from chatbot.models.choice import PROVIDERS, Choice
+from chatbot.models.choice import Choice
+from chatbot.models.services import key_setting
 
 LONGEST_WAIT = 60
-_OVERFLOW = re.compile(
-    r"exceed\w*[ _](the )?(available |maximum )?context|maximum (context|model) length"
-    r"|context[ _]length[ _](exceeded|of only)|prompt is too long|context size has been exceeded"
-    r"|input token count.{0,20}exceeds",
-    re.IGNORECASE,
+# Every server has its own words for a request that is too long, but all name a thing and an excess.
+_REQUEST = re.compile(
+    r"(?i)context|prompt|\binputs?\b(?! should|[.\[])|\bmessages\b(?![.\['])|too many tokens|token limit"
+)
+_EXCESS = re.compile(
+    r"(?i)exceed|too (long|large|many)|maximum|(greater|longer|larger) than|must be <=|reduce"
+    r"|overflow|length of only|does not fit"
 )
 # llama.cpp says these with status 500, and OpenRouter with 404.
-_UNSUPPORTED = re.compile(r"--jinja|not supported|No endpoints found that support")
+_UNSUPPORTED = re.compile(r"(?i)--jinja|(not|only) supported|No endpoints found that support")
 _NO_TOOLS = re.compile(r"(not |un|that )support.{0,22}tool|--jinja|enable-auto-tool-choice")
 
 
 class Refused(ChatbotError):
     """The server rejected the request itself, so a plainer one may work."""
+
+    reason = ""  # in the server's words
 
 
 class NoTools(Refused):
@@ -40,20 +49,37 @@ class Temporary(ChatbotError):
 def explain(error: Exception, choice: Choice) -> ChatbotError:
     if isinstance(error, ChatbotError):
         return error
-    where, reason, kind = choice.place, _server_message(error), type(error).__name__
-    status = getattr(error, "status_code", None) or 0
-    known = PROVIDERS.get(choice.provider)
-    if isinstance(error, ContextOverflowError) or status == 413 or _OVERFLOW.search(str(error)):
+    if problem := choice.url and network.problem(error, choice.url):
+        return ChatbotError(problem)
+    body = getattr(error, "body", None) or getattr(error, "error", None)
+    where, kind = choice.place, type(error).__name__
+    reason = cause(Exception(words) if (words := _words(body)) else error).rstrip(".")
+    # An error within a stream has its status in the body.
+    code, param = (body.get("code"), body.get("param")) if isinstance(body, dict) else (None, None)
+    status = getattr(error, "status_code", None) or (code if isinstance(code, int) else 0)
+    told = f"{reason} {code or ''}"
+    overflow = status != 429 and _REQUEST.search(told) and _EXCESS.search(told)
+    if (
+        isinstance(error, ContextOverflowError)
+        or status == 413
+        or (overflow and "Timeout" not in kind and "deadline" not in told)
+    ):
         return TooLong(f"The request is too long for {choice.name}: {reason}.")
     if isinstance(error, IncompleteStreamError):
         return Temporary(f"The reply was cut off: {where} ended it early. Try again.")
     if status in (401, 403):
-        setting = known.key if known else "the provider's key"
-        sent = "refused the key" if choice.key or not known else "wants a key, and none was sent"
-        return ChatbotError(f"{where} {sent} ({status}: {reason}). Check {setting}.")
+        sent = (
+            "refused the key" if choice.key or not choice.url else "wants a key, and none was sent"
+        )
+        return ChatbotError(
+            f"{where} {sent} ({status}: {reason}). Check {key_setting(choice.provider)}, or run "
+            f"`chatbot keys set {choice.provider}`."
+        )
     if _UNSUPPORTED.search(reason) or (400 <= status < 500 and status not in (404, 408, 429)):
-        refusal = NoTools if _NO_TOOLS.search(reason) else Refused
-        return refusal(f"{where} rejected the request ({status}: {reason}).")
+        kind_of_refusal = NoTools if _NO_TOOLS.search(reason) else Refused
+        refusal = kind_of_refusal(f"{where} rejected the request ({status}: {reason}).")
+        refusal.reason = f"{param or ''} {reason}"
+        return refusal
     if status == 404:
         remedy = f"Run `ollama pull {choice.model}`" if choice.provider == "ollama" else None
         remedy = remedy or "Check the address, or name another model with -m"
@@ -72,6 +98,8 @@ def explain(error: Exception, choice: Choice) -> ChatbotError:
 
 def _after_a_wait(message: str, error: Exception) -> ChatbotError:
     asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    in_body = re.search(r"retryDelay\W+([\d.]+)s", str(getattr(error, "body", "")))  # Gemini's
+    asked = in_body[1] if in_body else asked
     wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else None
     if wait and wait > LONGEST_WAIT:
         return ChatbotError(f"{message} Try again in {wait:.0f} s.")
@@ -80,8 +108,17 @@ def _after_a_wait(message: str, error: Exception) -> ChatbotError:
     return failure
 
 
-def _server_message(error: Exception) -> str:
-    body = getattr(error, "body", None) or getattr(error, "error", None)
-    while isinstance(body, dict):
-        body = body.get("error") or body.get("message")
-    return cause(Exception(body) if body else error).rstrip(".")
+def _words(body: Any) -> str:
+    """The cause, wherever a server or the gateway before it has put it."""
+    if isinstance(body, str):
+        with suppress(ValueError):
+            return _words(json.loads(body)) or body
+        return body
+    if isinstance(body, list):
+        return "; ".join(filter(None, map(_words, body)))
+    if not isinstance(body, dict):
+        return ""
+    if "loc" in body:  # a field that Pydantic has refused
+        return f"{'.'.join(map(str, body['loc']))}: {body.get('msg')}"
+    names = ("error", "errors", "message", "detail", "metadata", "raw")
+    return ": ".join(dict.fromkeys(filter(None, (_words(body.get(name)) for name in names))))

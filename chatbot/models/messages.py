@@ -29,7 +29,7 @@ class Notes(TypedDict, total=False):
     usage: dict[str, int]
     cut_off: bool
     broken: list[str]  # the ids of the calls whose arguments could not be read
-    native: dict[str, Any]  # a reply in its provider's own form, with the signed reasoning
+    native: dict[str, Any]  # a reply's reasoning in its provider's own form, and whom it is `from`
     overflow: tuple[str, str]  # a summary of turns that did not fit, and the id of their last
     instructions: str  # a system message's parts, for a model that reads only some
     facts: list[str]

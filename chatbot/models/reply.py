@@ -9,45 +9,20 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 
-from chatbot.events import Reasoning, Text
+from chatbot.events import Reasoning, Retracted, Text
 from chatbot.models.failures import Withheld
+from chatbot.models.habits import Habits
 from chatbot.models.messages import notes
+from chatbot.models.thinking import CLOSE, Thinking
 from chatbot.text import storable
 
-OPEN, CLOSE = "<think>", "</think>"
+Piece = Text | Reasoning | Retracted
+UNOPENED = "thinks with no opening tag"
+OWN_FIELDS = ("reasoning_content", "reasoning", "thinking", "details", "signatures")
+READ_BY_LANGCHAIN = ("model_provider", "output_version", "id")
 # For the providers whose signals LangChain does not normalise.
 _SIGNALS = ("finish_reason", "stop_reason", "done_reason", "status")
 _LENGTH_SIGNALS = {"length", "max_tokens", "incomplete", "model_context_window_exceeded"}
-
-
-class Thinking:
-    """Tells leading `<think>` reasoning from the answer, even when a tag spans chunks."""
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._phase = "start"
-
-    def feed(self, text: str, last: bool = False) -> list[Text | Reasoning]:
-        text, self._held = self._held + text, ""
-        if self._phase == "start":
-            if text.lstrip().startswith(OPEN):
-                self._phase, text = "thinking", text.lstrip().removeprefix(OPEN)
-            elif OPEN.startswith(text.lstrip()) and not last:
-                self._held = text
-                return []
-            else:
-                self._phase = "answer"
-        pieces: list[Text | Reasoning] = []
-        if self._phase == "thinking":
-            thought, closed, text = text.partition(CLOSE)
-            if closed:
-                self._phase = "after"
-            elif not last and (at := thought.rfind("<")) >= 0 and CLOSE.startswith(thought[at:]):
-                thought, self._held = thought[:at], thought[at:]
-            pieces.append(Reasoning(thought))
-        if self._phase == "after" and (text := text.lstrip()):
-            self._phase = "answer"
-        return [piece for piece in [*pieces, Text(text)] if piece.text]
 
 
 @dataclass
@@ -75,15 +50,15 @@ class _Call:
 
 
 class Reply:
-    def __init__(self) -> None:
+    def __init__(self, habits: Habits | None = None, question: str = "") -> None:
         self.begun = False
+        self._habits = habits
         self._chunks: list[AIMessageChunk] = []
-        self._text: list[str] = []
-        self._thinking = Thinking()
+        self._thinking = Thinking(bool(habits and UNOPENED in habits), CLOSE not in question)
         self._calls: list[_Call] = []
         self._open: dict[int | None, _Call] = {}
 
-    def add(self, chunk: Any, last: bool = False) -> list[Text | Reasoning]:
+    def add(self, chunk: Any, last: bool = False) -> list[Piece]:
         """Returns the pieces that can be shown now."""
         self._chunks.append(chunk)
         for part in chunk.tool_call_chunks:
@@ -93,16 +68,20 @@ class Reply:
                 self._calls.append(call)
             call.arguments += part["args"] or ""
         pieces = self._thinking.feed(storable(chunk.text), last)
-        self._text += [piece.text for piece in pieces if isinstance(piece, Text)]
-        if thought := chunk.additional_kwargs.get("reasoning_content"):
-            pieces.insert(0, Reasoning(str(thought)))
+        if thought := _thought(chunk):
+            pieces.insert(0, Reasoning(thought))
         self.begun = self.begun or bool(pieces)
         return pieces
 
-    def end(self) -> list[Text | Reasoning]:
-        return self.add(AIMessageChunk(content=""), last=True)
+    def end(self) -> list[Piece]:
+        pieces = self.add(AIMessageChunk(content=""), last=True)
+        if self._habits and self._thinking.closed_unopened:
+            self._habits.add(UNOPENED)
+        elif self._habits and UNOPENED in self._habits and not self._thinking.closed:
+            self._habits.remove(UNOPENED)
+        return pieces
 
-    def message(self, used_ids: set[str], may_call: bool = True) -> AIMessage:
+    def message(self, used_ids: set[str], may_call: bool = True, service: str = "") -> AIMessage:
         whole = add_ai_message_chunks(*self._chunks)
         ending = str(whole.response_metadata.get("normalized_finish_reason"))
         blocks = whole.content if isinstance(whole.content, list) else []
@@ -127,29 +106,56 @@ class Reply:
                 broken.append(call.id)
             calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
         message = AIMessage(
-            "".join(self._text),
+            "".join(self._thinking.answer),
             id=uuid.uuid4().hex,
             tool_calls=calls,
-            usage_metadata=whole.usage_metadata,
+            usage_metadata=_highest([c.usage_metadata for c in self._chunks if c.usage_metadata])
+            or None,
         )
         notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
         if notes(whole).get("unsupported"):
             notes(message).update({"unsupported": True, "sources": []})
-        if calls:
-            kept = whole.additional_kwargs.keys() & {"reasoning_content", "extra_content"}
-            native: dict[str, Any] = {
-                "additional_kwargs": {k: whole.additional_kwargs[k] for k in kept}
-            }
-            if blocks and intact and not broken:
-                native |= {"content": blocks, "response_metadata": whole.response_metadata}
-            notes(message)["native"] = native
+        own = {name: value for name, value in whole.additional_kwargs.items() if name in OWN_FIELDS}
+        native: dict[str, Any] = {"additional_kwargs": own} if own else {}
+        has_thought = any(
+            isinstance(b, dict) and re.search("think|reason", b["type"]) for b in blocks
+        )
+        if has_thought and intact and not broken and len(calls) == len(self._calls) and not cut_off:
+            about = {k: v for k, v in whole.response_metadata.items() if k in READ_BY_LANGCHAIN}
+            native |= {"content": blocks, "response_metadata": about}
+        if native:
+            notes(message)["native"] = native | {"from": service}
         return message
 
 
-def as_chunk(piece: Text | Reasoning | AIMessage) -> AIMessageChunk:
+def _thought(chunk: AIMessageChunk) -> str:
+    """From a field of its own, Anthropic's block, or the summary in one of Responses."""
+    for name in OWN_FIELDS[:3]:
+        if isinstance(text := chunk.additional_kwargs.get(name), str):
+            return text
+    blocks = [] if isinstance(chunk.content, str) else chunk.content
+    return "".join(
+        block.get("thinking", "") + "".join(part["text"] for part in block.get("summary", []))
+        for block in blocks
+        if isinstance(block, dict)
+    )
+
+
+def _highest(counts: list[Any]) -> Any:
+    """Some servers send a running count with every chunk, and others each count once."""
+    highest = {}
+    for name in {name for count in counts for name in count}:
+        values = [count[name] for count in counts if count.get(name) is not None] or [0]
+        highest[name] = _highest(values) if isinstance(values[0], dict) else max(values)
+    return highest
+
+
+def as_chunk(piece: Piece | AIMessage) -> AIMessageChunk:
     """For LangChain's streaming. The whole message comes last, and adds all but its text."""
     if isinstance(piece, Text):
         return AIMessageChunk(content=piece.text)
+    if isinstance(piece, Retracted):
+        return AIMessageChunk(content="")
     if isinstance(piece, Reasoning):
         return AIMessageChunk(content="", additional_kwargs={"reasoning": piece.text})
     return AIMessageChunk(

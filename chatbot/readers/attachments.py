@@ -17,6 +17,8 @@ from chatbot.settings import Settings
 from chatbot.text import is_url, storable
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+# Anthropic takes 5 MB in base64, and 8,000 pixels. Every provider shrinks a photo anyway.
+SENT_BYTES, SENT_SIDE, SHRUNK_SIDE = 3_700_000, 8_000, 2_048
 mimetypes.add_type("image/webp", ".webp")
 
 
@@ -65,10 +67,17 @@ def attached(content: str) -> list[tuple[str, str]]:
 
 def _image(name: str, data: bytes) -> Attachment:
     """Providers refuse an image whose type is not that of its bytes, as after a renaming."""
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     try:
-        kind = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]).format
+        image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
+        kind = image.format
+        if len(data) > SENT_BYTES or max(image.size) > SENT_SIDE:
+            image.thumbnail((SHRUNK_SIDE, SHRUNK_SIDE))
+            upright = ImageOps.exif_transpose(image).convert("RGBA")
+            flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+            flat.convert("RGB").save(smaller := io.BytesIO(), kind := "JPEG", quality=80)
+            data = smaller.getvalue()
     except (OSError, Image.DecompressionBombError) as error:
         message = f"{name} is not a PNG, JPEG, GIF or WebP image of a usual size."
         raise ChatbotError(message) from error

@@ -156,3 +156,8 @@ def _parser() -> MarkdownIt:
 
 
 _PARSER = _parser()
+
+
+def code_blocks(markdown: str) -> list[str]:
+    nodes = [node for block in parse(markdown) for node in block.walk()]
+    return [node.content for node in nodes if node.type in ("fence", "code_block")]

@@ -6,14 +6,12 @@ import sys
 import pyperclip
 
 from chatbot.errors import ChatbotError
-from chatbot.terminal.blocks import parse
+from chatbot.terminal.blocks import code_blocks
 from chatbot.text import printable
 
 
 def last_code(markdown: str) -> str:
-    nodes = [node for block in parse(markdown) for node in block.walk()]
-    blocks = [node.content for node in nodes if node.type in ("fence", "code_block")]
-    if not blocks:
+    if not (blocks := code_blocks(markdown)):
         raise ChatbotError("The last answer has no code block.")
     return blocks[-1]
 

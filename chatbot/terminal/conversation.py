@@ -30,7 +30,7 @@ class Conversation:
     failed: bool = False
 
     def __post_init__(self) -> None:
-        self.screen.muted = self.session.options.as_json
+        self.screen.muted = self.session.options.as_json or self.session.options.extract
 
     async def attach(self, sources: Sequence[str]) -> None:
         with self.screen.busy("reading the attachment"):
@@ -72,23 +72,23 @@ class Conversation:
     def _show(self, turn: "Turn") -> None:
         session, screen = self.session, self.screen
         self.over = turn.ended
-        if self.session.options.as_json:
+        answer = turn.answer
+        if session.options.extract:
+            from chatbot.terminal.blocks import code_blocks
+
+            answer = next(iter(code_blocks(answer)), answer).removesuffix("\n")
+        if session.options.as_json:
             name = session.thread.name if session.saved else None
-            screen.json(
-                {
-                    "answer": turn.answer,
-                    "thread": name,
-                    "sources": turn.sources,
-                    "usage": turn.usage,
-                }
-            )
+            fields = {"answer": answer, "thread": name, "sources": turn.sources}
+            screen.json(fields | {"usage": turn.usage, "cost": turn.cost})
         else:
-            if screen.lead:
+            if session.options.extract:
+                screen.out(answer)
+            elif screen.lead:
                 screen.out(screen.lead)
-            if turn.sources:
-                screen.note("\n  ".join(["sources:", *turn.sources]))
+            listings.sources(screen, turn.sources)
         if session.options.usage:
-            listings.usage(screen, turn.usage)
+            listings.usage(screen, turn)
         if turn.cut_off:
             raise CutOff
         if not turn.answer.strip() and not turn.ended:

@@ -5,7 +5,17 @@ from contextlib import aclosing
 from typing import Any, TypeVar
 
 from chatbot.engine.running import Running
-from chatbot.events import Event, NodeEnded, NodeStarted, Progress, Reasoning, Status, Text
+from chatbot.events import (
+    Event,
+    NodeEnded,
+    NodeStarted,
+    Notice,
+    Progress,
+    Reasoning,
+    Retracted,
+    Status,
+    Text,
+)
 from chatbot.terminal.screen import Screen
 from chatbot.text import one_line
 
@@ -27,6 +37,10 @@ def _draw(screen: Screen, event: Event) -> None:
             screen.reply("text", text)
         case Reasoning(text):
             screen.reply("reasoning", text)
+        case Retracted():
+            screen.retract()
+        case Notice(text):
+            screen.once(f"· {text}")
         case Status(text):
             screen.note(f"· {text}")
         case Progress(text):

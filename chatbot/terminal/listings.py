@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError
+from chatbot.models import prices
 from chatbot.storage.facts import Fact
 from chatbot.storage.threads import Record, Thread, typed
 from chatbot.terminal.screen import Screen, size
 from chatbot.text import one_line, printable
+
+if TYPE_CHECKING:
+    from chatbot.engine.run import Turn
 
 
 def table(screen: Screen, rows: Sequence[Sequence[object]], empty: str) -> None:
@@ -25,7 +30,7 @@ def table(screen: Screen, rows: Sequence[Sequence[object]], empty: str) -> None:
     lines = []
     for *cells, last in rows:
         padded = [str(cell).ljust(width) for cell, width in zip(cells, widths, strict=True)]
-        lines.append("  ".join([*padded, one_line(str(last), room)]))
+        lines.append("  ".join([*padded, one_line(str(last), room)]).rstrip())
     screen.out("\n".join(lines))
 
 
@@ -62,5 +67,29 @@ def save(screen: Screen, path: Path, text: str, overwrite: bool = False) -> None
     screen.note(f"Saved {path}.")
 
 
-def usage(screen: Screen, spent: dict[str, int]) -> None:
-    screen.note(f"tokens: {spent['input_tokens']} in, {spent['output_tokens']} out")
+def sources(screen: Screen, found: Sequence[str]) -> None:
+    if found:
+        apart = "\n" if sys.stderr.isatty() else ""
+        screen.note("\n  ".join([f"{apart}sources:", *found]))
+
+
+def usage(screen: Screen, turn: "Turn") -> None:
+    counts = f"{turn.usage['input_tokens']} in, {turn.usage['output_tokens']} out"
+    screen.note(f"tokens: {counts} · {prices.written(turn.cost)}")
+
+
+def records(screen: Screen, rows: Sequence[dict[str, Any]], as_json: bool, empty: str) -> None:
+    if as_json:
+        screen.json(rows)
+    else:
+        table(screen, [list(row.values()) for row in rows], empty)
+
+
+def models(screen: Screen, rows: Sequence[dict[str, Any]]) -> None:
+    lines = [("model", "context", "$ per million in, out")]
+    for row in rows:
+        name = row["name"] + "".join(f" ({short})" for short in row["aliases"])
+        both = row["input_price"], row["output_price"]
+        price = "" if None in both else "{:g}, {:g}".format(*both) if any(both) else "free"
+        lines.append((name, f"{row['context']:,}" if row["context"] else "", price))
+    table(screen, lines if rows else [], "There are no models.")

@@ -1,10 +1,18 @@
 """The lines that open and close a session."""
 
 import shlex
+import socket
+from contextlib import suppress
+from functools import cache
+from urllib.parse import urlsplit
 
 from chatbot.engine.session import Session
+from chatbot.errors import ChatbotError
+from chatbot.models import services
 from chatbot.models.choice import EMBEDDED
+from chatbot.settings import Settings
 from chatbot.terminal.screen import Screen
+from chatbot.text import is_nearby
 
 
 def introduce(screen: Screen, session: Session) -> None:
@@ -14,12 +22,31 @@ def introduce(screen: Screen, session: Session) -> None:
         name = f" · thread {thread.name}" if session.saved else ""
         screen.note(f"{thread.stage} · {choice.model} on {choice.place}{name} · /help")
     if not session.model_is_ready:
-        screen.note(choice.download_notice)
+        screen.once(choice.download_notice)
     if choice.model == EMBEDDED and (session.interactive or not session.model_is_ready):
-        screen.prose(
-            "This model runs on your computer. For a provider's, set OPENAI_API_KEY or "
-            f"ANTHROPIC_API_KEY in the environment or in {session.settings.config_folder / '.env'}."
+        screen.once(
+            "This model runs on your computer. For a provider's, run `chatbot keys set openai`, "
+            "or name another of `chatbot providers list`."
         )
+        if name := _ollamas_model(session.settings):
+            screen.once(
+                f"Ollama is running. Use its models with `-m {name}`, or always with "
+                f"`chatbot models default {name}`."
+            )
+
+
+@cache
+def _ollamas_model(settings: Settings) -> str | None:
+    """The HTTP library is loaded only if something listens there: the prompt is waiting."""
+    with suppress(OSError, ValueError, ChatbotError):
+        if is_nearby(url := services.url(settings, "ollama")):
+            address = urlsplit(url)
+            socket.create_connection((address.hostname, address.port or 80), 0.1).close()
+            from chatbot.models.listing import served
+
+            names = [row["name"] for row in served(settings, "ollama", 0.5)]
+            return str(next((name for name in names if "embed" not in name), "ollama:NAME"))
+    return None
 
 
 def say_how_to_resume(screen: Screen, session: Session) -> None:

@@ -46,8 +46,8 @@ async def research(
             screen.markdown(report["article"])
             raise
     if options.as_json:
-        screen.out(json.dumps(report))
+        screen.out(json.dumps(report | {"cost": turn.cost}))
     elif not options.output:
         screen.markdown(report["article"])
     if options.usage:
-        listings.usage(screen, turn.usage)
+        listings.usage(screen, turn)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_SECONDS = 0.08
+# A pipe cannot take words back, and a reply's first ones may turn out to be thinking.
+HOLD_SECONDS = 0.4
 DIM, RED, BOLD = "2", "31", "1"
 
 
@@ -49,6 +51,7 @@ class Screen:
         self._kind = ""
         self._changed = False
         self._open_line = False
+        self._held, self._began, self._first_lead = "", 0.0, ""
         self._label = ""
         self._next_frame = 0.0
         self._redraw_soon: Callable[[], object] = lambda: None
@@ -75,7 +78,7 @@ class Screen:
     def once(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self.note(text)
+            self.prose(text)
 
     def close(self) -> None:
         with suppress(OSError):  # a closed pipe
@@ -111,14 +114,12 @@ class Screen:
         if kind != self._kind:
             self.end_reply()
             self._kind, self._label, self._next_frame = kind, "", 0
+            self._began, self._first_lead = time.monotonic(), self.lead
         lead = self.lead if kind == "text" else ""
         self.lead = "" if lead else self.lead
         if not rendered:
-            self._draw("", [])
-            sys.stdout.write(lead + text)
-            sys.stdout.flush()
-            self._open_line = not text.endswith("\n")
-            return
+            self._held += lead + text
+            return self._release(HOLD_SECONDS)
         if not self._stream:
             from chatbot.terminal.markdown import MarkdownStream
 
@@ -127,7 +128,14 @@ class Screen:
         self._stream.feed(text)
         self._changed = True
 
+    def retract(self) -> None:
+        """What can still be taken back of the answer goes, and the next words begin it anew."""
+        if self._kind == "text":
+            self._stream, self._held, self.lead = None, "", self._first_lead
+            self.end_reply()
+
     def end_reply(self) -> None:
+        self._release(0)
         stream, self._stream, self._kind = self._stream, None, ""
         if stream:
             self._console.size = size(sys.stdout)
@@ -143,6 +151,7 @@ class Screen:
 
     def frame(self) -> None:
         """Redraw the live lines, if it is time."""
+        self._release(HOLD_SECONDS)
         started = time.monotonic()
         if not self._live or started < self._next_frame:
             return
@@ -184,6 +193,13 @@ class Screen:
             self._redraw_soon = lambda: None
             self._label = ""
             self.end_reply()
+
+    def _release(self, after: float) -> None:
+        if self._held and time.monotonic() >= self._began + after:
+            text, self._held = self._held, ""
+            self._draw("", [])
+            self._open_line = not text.endswith("\n")
+            print(text, end="", flush=True)
 
     def _clean(self, text: str) -> str:
         return printable(self.redact(text))

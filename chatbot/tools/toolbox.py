@@ -1,5 +1,6 @@
 """The tools on offer, and running the calls of a reply, each as a task of its own."""
 
+import json
 import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
@@ -71,7 +72,7 @@ class Toolbox:
         tool = next((tool for tool in self.tools if tool.name == call["name"]), None)
         template = trait(tool, "status")
         line = template and template.format_map(defaultdict(str, call["args"]))
-        line = one_line(f"{call['name']} {call['args']}" if line is None else line, 300)
+        line = one_line(_as_sentence(call) if line is None else line, 300)
         try:
             report(Progress(line or call["name"]))
             result = await self._call(tool, state, config)
@@ -118,6 +119,17 @@ class Toolbox:
             in_thread(tool.invoke, request, config) if blocks else tool.ainvoke(request, config)
         )
         return result
+
+
+def _as_sentence(call: ToolCall) -> str:
+    def spoken(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name.replace('_', ' ')} {spoken(v)}" for name, v in value.items())
+        if isinstance(value, list):
+            return " and ".join(map(spoken, value))
+        return f"“{one_line(value, 80)}”" if isinstance(value, str) else json.dumps(value)
+
+    return f"using {call['name']}" + (f" with {spoken(call['args'])}" if call["args"] else "")
 
 
 def is_answered(messages: Sequence[BaseMessage]) -> bool:

@@ -31,7 +31,7 @@ from chatbot.settings import Settings
 LARGE_BYTES = 2_300_000_000
 SMALL_TOKENS, LARGE_TOKENS, ROUTING_TOKENS = 8_192, 32_768, 1_536
 LONGEST_ANSWER, LONGEST_MESSAGE = 1_024, 40_000  # tokens, for a small model
-NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+NO_THINKING: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
 class EmbeddedBackend(Backend):
@@ -200,14 +200,14 @@ class EmbeddedBackend(Backend):
             passages=6 if large else 4,
             requests_at_once=1,
         )
+        for_small = NO_THINKING | {"max_tokens": LONGEST_ANSWER}
         return ChatCompletions(
             model=self.choice.model,
             base_url=f"{server.url}/v1",
             api_key=SecretStr(server.key),
             http_async_client=server.client(),
-            temperature=self.settings.number("CHATBOT_TEMPERATURE") or 0,
-            max_completion_tokens=None if large else LONGEST_ANSWER,
-            extra_body={"id_slot": ANSWER_SLOT, **({} if large else NO_THINKING)},
+            dialect="local",
+            extra_body={"id_slot": ANSWER_SLOT, "temperature": 0, **({} if large else for_small)},
             **STREAMING,
         )
 

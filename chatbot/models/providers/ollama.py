@@ -5,14 +5,17 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx
-from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_ollama import ChatOllama
 
+from chatbot import network
 from chatbot.models.choice import Choice
+from chatbot.models.providers import Fields
 from chatbot.settings import Settings
+from chatbot.tuning import Tuning
 
 CONTEXT = 16_384
+SPELLING = {"max_tokens": "num_predict", "effort": "think"}
 
 
 class Ollama(ChatOllama):
@@ -25,21 +28,29 @@ class Ollama(ChatOllama):
             yield chunk
 
 
-def connect(choice: Choice, settings: Settings, timeout: float, **options: Any) -> BaseChatModel:
+def connect(choice: Choice, settings: Settings, timeout: float, refused: Any) -> Ollama:
     client = {"headers": {"Authorization": f"Bearer {choice.key or 'none'}"}, "timeout": timeout}
     return Ollama(
         model=choice.model,
-        base_url=choice.endpoint or f"http://{choice.place}",
-        client_kwargs=client | {"auth": _uncut},
-        num_ctx=CONTEXT,
+        base_url=choice.url,
+        client_kwargs=client | network.connection(choice.url) | {"auth": _uncut},
+        reasoning=True,  # only to be given the thoughts: `think` says whether to have any
         profile={"max_input_tokens": CONTEXT},
         require_finish_signal=True,
-        **options,
     )
 
 
-def enforce(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"format": schema}
+def spell(client: Ollama, tuning: Tuning) -> Fields:
+    fields = {SPELLING.get(name, name): value for name, value in tuning.items()}
+    return (
+        {"num_ctx": CONTEXT} | fields | ({"think": False} if tuning.get("effort") == "off" else {})
+    )
+
+
+def arguments(fields: Fields, schema: dict[str, Any] | None) -> dict[str, Any]:
+    options = dict(fields)
+    outer = {name: options.pop(name, None) for name in ("think", "keep_alive")}
+    return outer | {"options": options, "format": schema}
 
 
 def _uncut(request: httpx.Request) -> httpx.Request:

@@ -1,62 +1,77 @@
 """OpenAI, and the servers that speak its protocol."""
 
+from collections.abc import Container
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai import ChatOpenAI
 
 from chatbot.errors import UsageError
-from chatbot.models.choice import PROVIDERS, Choice
-from chatbot.models.providers import STREAMING
+from chatbot.models.choice import Choice
+from chatbot.models.providers import Fields, dialects, sdk_options
 from chatbot.settings import Settings
+from chatbot.tuning import Tuning
 
 
 class ChatCompletions(ChatOpenAI):
-    """Keeps two fields that LangChain drops: DeepSeek and llama.cpp stream `reasoning_content`,
-    Gemini signs a tool call in `extra_content`, and they want them back with the call's result."""
+    """Keeps the fields in which compatible servers reason, which LangChain drops."""
 
     use_responses_api: bool | None = False
+    stream_usage: bool | None = False  # `spell` asks for it, since a server may refuse that
+    dialect: str = ""
 
     def _convert_chunk_to_generation_chunk(
         self, chunk: dict[str, Any], *more: Any, **named: Any
     ) -> ChatGenerationChunk | None:
+        own = dialects.take_own_fields(chunk)
         converted = super()._convert_chunk_to_generation_chunk(chunk, *more, **named)
-        if converted and chunk.get("choices") and (delta := chunk["choices"][0].get("delta")):
-            call = (delta.get("tool_calls") or [{}])[0]
-            for name, holder in (("reasoning_content", delta), ("extra_content", call)):
-                if holder.get(name):
-                    converted.message.additional_kwargs[name] = holder[name]
+        if converted:
+            converted.message.additional_kwargs |= own
         return converted
 
     def _get_request_payload(self, input_: Any, **arguments: Any) -> dict[str, Any]:
         payload = super()._get_request_payload(input_, **arguments)
         for message, sent in zip(input_, payload["messages"], strict=True):
-            call = (sent.get("tool_calls") or [{}])[0]
-            for name, holder in (("reasoning_content", sent), ("extra_content", call)):
-                if name in message.additional_kwargs:
-                    holder[name] = message.additional_kwargs[name]
+            dialects.give_back(message.additional_kwargs, sent, self.dialect)
         # The client sends `extra_body` as it is. Otherwise it would copy each message field by
         # field, and seeing a format, parse the answer itself and refuse ordinary tools.
         unread = payload.keys() & {"messages", "tools", "response_format"}
-        body = payload.get("extra_body", {}) | {name: payload.pop(name) for name in unread}
-        return payload | {"messages": [], "extra_body": body}
+        body = {name: payload.pop(name) for name in unread} | payload.get("extra_body", {})
+        return payload | {"messages": [], "extra_body": (self.extra_body or {}) | body}
 
 
-def connect(choice: Choice, settings: Settings, **options: Any) -> BaseChatModel:
-    official = f".{choice.place}".endswith(f".{PROVIDERS['openai'].default_host}")
-    api = (settings.get("CHATBOT_OPENAI_API") or ("responses" if official else "chat")).lower()
-    options |= STREAMING | {"model": choice.model, "api_key": choice.required_key}
-    options["base_url"] = choice.endpoint or f"https://{choice.place}/v1"
+def connect(
+    choice: Choice, settings: Settings, timeout: float, refused: Container[str]
+) -> ChatOpenAI:
+    dialect = dialects.of(choice)
+    api = settings.get("CHATBOT_OPENAI_API") if choice.provider == "openai" else None
+    api = (api or ("responses" if dialect == "openai" else "chat")).lower()
     if api not in ("responses", "chat"):
         raise UsageError(f"CHATBOT_OPENAI_API must be chat or responses, not {api!r}.")
-    if api == "chat":
-        return ChatCompletions(**options)
+    options = sdk_options(choice, timeout)
+    options["default_query"] = dict(parse_qsl(urlsplit(choice.url).query))
+    if api == "chat" and "chat" not in refused:
+        return ChatCompletions(dialect=dialect, **options)
     model = ChatOpenAI(use_responses_api=True, store=False, **options)
     _ = model.root_async_client.responses  # a long import, done now while the user types
     return model
 
 
-def enforce(schema: dict[str, Any]) -> dict[str, Any]:
-    named = {"name": "answer", "schema": schema}
-    return {"response_format": {"type": "json_schema", "json_schema": named}}
+def spell(client: ChatOpenAI, tuning: Tuning) -> Fields:
+    fields: Fields = {"stream_options": {"include_usage": True}}
+    effort, limit = tuning.get("effort", "").replace("off", "none"), "max_tokens"
+    if not isinstance(client, ChatCompletions):
+        summary = {} if effort == "none" else {"summary": "auto"}
+        fields = {"reasoning": {"effort": effort} | summary} if effort else {}
+        limit = "max_output_tokens"
+    else:
+        fields |= dialects.effort(effort, client.dialect) if effort else {}
+        # Only OpenAI's own models insist on the newer name, which other servers may overlook.
+        limit = "max_completion_tokens" if client.profile or client.dialect == "openai" else limit
+    return fields | {k.replace("max_tokens", limit): v for k, v in tuning.items() if k != "effort"}
+
+
+def arguments(fields: Fields, schema: dict[str, Any] | None) -> dict[str, Any]:
+    form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    return {"extra_body": fields} | ({} if schema is None else {"response_format": form})
