@@ -19,7 +19,8 @@ from chatbot.text import sentences
 
 def search(chatbot, what, queries):
     lines = "\n".join(" ".join(query.split()) for query in queries)
-    output = chatbot(what, "search", "--json", "-k", 10, stdin=lines).stdout
+    wait = ["--wait"] if what == "threads" else []
+    output = chatbot(what, "search", *wait, "--json", "-k", 10, stdin=lines).stdout
     return [json.loads(line)["hits"] for line in output.splitlines()]
 
 

@@ -3,9 +3,19 @@
 python -m benchmarks.sizes
 """
 
+import json
+import zipfile
+from functools import partial
+
 from benchmarks.bench import measure, row, scratch
 from benchmarks.speed import markdown, prose
 from tests.documents import pdf
+from tests.exports import chatgpt, node
+
+
+def cost_of(chatbot, *arguments, stdin=b"", code=0):
+    seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code)
+    return f"{seconds:.1f} s, {megabytes:.0f} MB"
 
 
 def main():
@@ -25,10 +35,7 @@ def main():
                 file.truncate(10**10)
             return chatbot.folder / name
 
-        def cost(*arguments, stdin=b"", code=0):
-            seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code)
-            return f"{seconds:.1f} s, {megabytes:.0f} MB"
-
+        cost = partial(cost_of, chatbot)
         ask, add = ("chat", "hi", "-f"), ("docs", "add")
         chatbot(*add, chatbot.write("first.txt", "first"))
         jobs = {
@@ -57,5 +64,39 @@ def main():
             row(f"{name}, {size / 1e6:g} MB", job(size), job(10 * size), refusal)
 
 
+def export(path, size):
+    """ChatGPT's zip, in which half of the JSON is what was said."""
+    answers = [prose(2000) for _ in range(999)]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open("conversations.json", "w") as file:
+            for number in range(size // 44_000):
+                turns = [
+                    message
+                    for turn in range(10)
+                    for message in (
+                        node("user", prose(200)),
+                        node("tool", answers[turn][:1600], name="web"),
+                        node("assistant", answers[(number * 10 + turn) % 999]),
+                    )
+                ]
+                text = json.dumps(chatgpt(f"Talk {number}", *turns))
+                file.write(f"{',' if number else '['}{text}".encode())
+            file.write(b"]")
+    return path
+
+
+def exports():
+    columns = []
+    for size in (30_000_000, 300_000_000):
+        with scratch() as (chatbot, _, _):
+            take = ("threads", "import", export(chatbot.folder / "export.zip", size))
+            jobs = take, take, ("threads", "search", prose(30))
+            columns.append([cost_of(chatbot, *job) for job in jobs])
+    names = ("ChatGPT's export, 30 MB", "the same again", "the first search after it")
+    for name, *costs in zip(names, *columns, strict=True):
+        row(name, *costs, "")
+
+
 if __name__ == "__main__":
     main()
+    exports()

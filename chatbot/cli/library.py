@@ -40,12 +40,18 @@ def show_hits(
     if as_json:
         rows = [{"source": hit.source, "text": hit.text, "score": hit.score} for hit in hits]
         for row, hit in zip(rows, hits, strict=True):
-            row |= (
-                {"index": hit.position, "role": hit.place} if in_threads else {"place": hit.place}
-            )
+            if in_threads:
+                row |= {"index": hit.position, "role": hit.place}
+                row |= {"title": hit.title, "date": hit.updated}
+            else:
+                row["place"] = hit.place
         context.screen.json({"query": query, "hits": rows})
     elif hits:
-        lines = [f"{hit.citation} ({hit.score:.2f})\n  {one_line(hit.text, 240)}" for hit in hits]
+        lines = []
+        for hit in hits:
+            about = [one_line(hit.title, 60), hit.updated] if in_threads else []
+            lines.append(" · ".join(filter(None, [*about, f"{hit.citation} ({hit.score:.2f})"])))
+            lines.append(f"  {one_line(hit.text, 240)}")
         context.screen.out("\n".join(lines))
     else:
         context.screen.note(f"Nothing was found for {query!r}.")

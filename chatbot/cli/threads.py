@@ -1,17 +1,21 @@
 """`chatbot threads`."""
 
+import io
 import sys
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import click
 
 from chatbot.cli import options as shared
 from chatbot.cli.context import Context
 from chatbot.cli.library import queries, query_options, show_hits
-from chatbot.errors import UsageError
+from chatbot.errors import ChatbotError, UsageError
 
 LISTED = ("name", "title", "stage", "model", "created", "updated")
+# Piped queries are a batch job, which gains more from whole results than from a quick start.
+BATCH_PATIENCE_SECONDS = 60
 
 
 @click.group()
@@ -32,7 +36,11 @@ def list_threads(context: Context, limit: int, as_json: bool) -> None:
     found = context.threads().recent(limit + 1 if limit else sys.maxsize)
     shown = found[: limit or None]
     if as_json:
-        rows = [{key: getattr(t, key) for key in LISTED} | {"messages": t.length} for t in shown]
+        rows = [
+            {key: getattr(t, key) for key in LISTED}
+            | {"messages": t.length, "imported": bool(t.imported)}
+            for t in shown
+        ]
         context.screen.json(rows)
     else:
         listings.threads(context.screen, shown)
@@ -53,14 +61,16 @@ def show(context: Context, name: str) -> None:
 
 @threads.command()
 @query_options
+@shared.flag("--wait", help="First index every message by its meaning, however long that takes.")
 @click.pass_obj
-def search(context: Context, query: tuple[str, ...], k: int, as_json: bool) -> None:
+def search(context: Context, query: tuple[str, ...], k: int, as_json: bool, wait: bool) -> None:
     """Find messages by their words and their meaning."""
-    from chatbot.storage.recall import Recall
+    from chatbot.storage.recall import PATIENCE_SECONDS, Recall
 
     recall = Recall(context.index)
-    recall.catch_up(context.screen.progress)
+    patience = float("inf") if wait else PATIENCE_SECONDS if query else BATCH_PATIENCE_SECONDS
     for text in queries(query):
+        recall.catch_up(text, context.screen.progress, patience)
         hits = recall.whole(recall.search(text, k))
         show_hits(context, text, hits, as_json, in_threads=True)
 
@@ -90,19 +100,61 @@ def export(context: Context, name: str, as_json: bool, output: str | None, force
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--name", help="Another name than the file gives.")
 @click.pass_obj
-def import_threads(context: Context, files: tuple[Path, ...], name: str | None) -> None:
-    """Add threads that `export --json` wrote; - reads standard input."""
-    from chatbot.limits import IMPORT_BYTES
-    from chatbot.models.choice import may_keep
-    from chatbot.readers.formats import read_text
-    from chatbot.storage import exchange
-    from chatbot.terminal.keyboard import read_piped
+def import_threads(context: Context, files: tuple[Path, ...], name: str | None) -> int:
+    """Add threads from `export --json`, ChatGPT, Claude or llm.
 
-    for file in files:
-        text = read_piped(IMPORT_BYTES) if str(file) == "-" else read_text(file, IMPORT_BYTES)
-        allowed = partial(may_keep, context.settings)
-        thread = exchange.import_thread(context.threads(), text, str(file), name, allowed)
-        context.screen.out(thread.name)
+    Give an export's zip or its conversations.json, or llm's logs.db; - reads standard input.
+    Importing those again adds only what is new.
+    """
+    from chatbot.storage.importers.files import conversations
+    from chatbot.storage.importers.merge import Merger
+
+    merger = Merger(context.threads(), context.screen.note)
+    counts, outcomes = merger.counts, ("added", "updated", "unchanged", "skipped")
+    try:
+        for path in files:
+            with _open(path) as file:
+                if (found := conversations(file, path)) is None:
+                    _import_own(context, file, str(path), name)
+                elif name:
+                    raise UsageError(f"--name is for one thread, and {path} may hold many.")
+                else:
+                    merger.add(found, context.screen.step)
+    finally:
+        if counts:
+            context.screen.out(", ".join(f"{counts[outcome]} {outcome}" for outcome in outcomes))
+    return int(0 < counts["skipped"] == counts.total())
+
+
+def _open(path: Path) -> IO[bytes]:
+    """Telling the format needs seeking, so what comes from a pipe is held in memory."""
+    from chatbot.limits import IMPORT_BYTES, check_size
+
+    try:
+        file = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+        if str(path) != "-" and path.is_file():
+            return file
+        data = file.read(IMPORT_BYTES + 1)
+    except OSError as error:
+        raise ChatbotError(f"Cannot read {path}: {error.strerror}.") from error
+    check_size("The piped text", len(data), IMPORT_BYTES)
+    return io.BytesIO(data)
+
+
+def _import_own(context: Context, file: IO[bytes], source: str, name: str | None) -> None:
+    from chatbot.decoding import decode
+    from chatbot.limits import IMPORT_BYTES, check_size
+    from chatbot.models.choice import may_keep
+    from chatbot.storage.exchange import import_thread
+    from chatbot.storage.recall import index_words
+
+    check_size(source, file.seek(0, io.SEEK_END), IMPORT_BYTES)
+    file.seek(0)
+    allowed = partial(may_keep, context.settings)
+    thread = import_thread(context.threads(), decode(file.read(), source), source, name, allowed)
+    context.screen.out(thread.name)
+    while index_words(context.home, thread.id):
+        pass
 
 
 @threads.command()

@@ -98,7 +98,7 @@ class Run:
         try:
             yield message
         except BaseException:
-            if len(before) > 1 and not self.thread.pending:
+            if (len(before) > 1 or self.thread.length == start) and not self.thread.pending:
                 with self.threads.database.transaction():
                     if self.thread.length > start:
                         self.undo()

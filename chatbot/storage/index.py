@@ -1,5 +1,6 @@
 """The one search index: passages of documents, threads and facts, by keyword and by meaning."""
 
+import json
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,7 +24,8 @@ Progress = Callable[[str, int, int], None]  # what, how many are done, of how ma
 SPAN = 1 << 40
 FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
 CANDIDATES = 1_000
-BATCH = 32
+BATCH = 8
+GRACE_SECONDS = 0.2
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
 CLOSE_SIMILARITY = 0.38
@@ -51,6 +53,8 @@ class Hit:
     relevant: bool = True
     similarity: float = 0
     close: bool = False  # by its words and its meaning alike
+    title: str = ""  # of a thread, like the day on which it was last added to
+    updated: str = ""
 
     @property
     def citation(self) -> str:
@@ -78,6 +82,12 @@ def _name(source: str) -> str:
         day = date.fromisoformat(name[:10])
         name = f"{day.day} {day:%B %Y} {name[10:]}"
     return "" if name.isdigit() else name
+
+
+def out_of_time(started: float, share_done: float, patience: float) -> bool:
+    """Work that cannot end within `patience` seconds is given only a moment."""
+    spent = time.monotonic() - started
+    return spent > min(GRACE_SECONDS, patience) and spent > patience * share_done
 
 
 def put(
@@ -115,13 +125,13 @@ class Index:
         self.embedder = embedder
         self.notify = notify
         self._keywords_only = False
-        self._tables: dict[Kind, tuple[int, Table]] = {}
+        self._tables: dict[Kind, tuple[object, Table]] = {}
 
     def embed_backlog(
-        self, kind: Kind, progress: Progress | None = None, seconds: float = float("inf")
+        self, kind: Kind, progress: Progress | None = None, patience: float = float("inf")
     ) -> bool:
         """Embed passages that have no vector, newest first. Returns whether some are left."""
-        database, deadline = self.database, time.monotonic() + seconds
+        database, started = self.database, 0.0
         self._match_embedder()
         backlog = "FROM passages INDEXED BY passages_unembedded WHERE kind = ? AND vector IS NULL"
         total, done = database.value(f"SELECT count(*) {backlog}", [kind]), 0
@@ -137,9 +147,10 @@ class Index:
                     database.execute(update, [vector.astype("<f2").tobytes(), row_id, text])
                 database.execute("UPDATE index_state SET changes = changes + 1")
             done += len(rows)
+            started = started or time.monotonic()  # the first batch also loads the model
             if progress:
                 progress("embedding", done, total)
-            if time.monotonic() > deadline:
+            if done < total and out_of_time(started, done / total, patience):
                 return True
         return False
 
@@ -150,17 +161,19 @@ class Index:
         position from which its passages are left out."""
         from chatbot.storage import ranking
 
-        table = self._table(kind)
+        found = terms(query)
+        inflected = not _ENGLISH & set(words(query))
+        by_terms = self._matches(kind, "terms", match_any(found, inflected=inflected))
+        by_pairs = self._matches(kind, "pairs", match_any(pairs(found)))
+        table = self._table(kind, [row_id for row_id, _ in by_terms + by_pairs])
         if not query.strip() or not len(table.ids):
             return []
         vectors = self._embed([query])
         fluency = 0 if vectors is None else self.embedder.fluency(query)
-        found = terms(query)
-        inflected = not _ENGLISH & set(words(query))
         best = ranking.rank(
             table,
-            self._matches(kind, "terms", match_any(found, inflected=inflected)),
-            self._matches(kind, "pairs", match_any(pairs(found))),
+            by_terms,
+            by_pairs,
             None if vectors is None else vectors[0],
             fluency,
             conversation=kind == "thread",
@@ -190,18 +203,25 @@ class Index:
             [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN, CANDIDATES],
         )
 
-    def _table(self, kind: Kind) -> "Table":
+    def _table(self, kind: Kind, matches: Sequence[int]) -> "Table":
+        """Of the passages without a vector, only the matches and their neighbours can count."""
         from chatbot.storage.ranking import Table
 
         self._match_embedder()
+        near = json.dumps([row_id + step for row_id in matches for step in (-1, 0, 1)])
+        unembedded = """SELECT id FROM passages INDEXED BY passages_unembedded
+            WHERE kind = ?1 AND vector IS NULL AND id IN (SELECT value FROM json_each(?2))"""
         changes = self.database.value("SELECT changes FROM index_state")
-        if kind not in self._tables or self._tables[kind][0] != changes:
+        state = changes, self.database.execute(unembedded, [kind, near])
+        if kind not in self._tables or self._tables[kind][0] != state:
             rows = self.database.execute(
-                """SELECT id, owner, position, vector, kind = 'thread' AND instr(text, '?')
-                FROM passages WHERE kind = ? ORDER BY owner, position, id""",
-                [kind],
+                f"""SELECT id, owner, position, vector, kind = 'thread' AND instr(text, '?')
+                FROM passages WHERE id IN ({unembedded} UNION ALL SELECT id FROM passages
+                    INDEXED BY passages_embedded WHERE kind = ?1 AND vector IS NOT NULL)""",
+                [kind, near],
             )
-            self._tables[kind] = changes, Table(rows)
+            rows.sort(key=lambda row: (row[1], row[2], row[0]))  # SQLite would copy every vector
+            self._tables[kind] = state, Table(rows)
         return self._tables[kind][1]
 
     def _match_embedder(self) -> None:

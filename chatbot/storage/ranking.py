@@ -14,7 +14,7 @@ REPEAT_PENALTY = 0.6
 
 
 class Table:
-    """Every passage of one kind, in memory, in the order of owner and position."""
+    """Passages of one kind, in memory, in the order of owner and position."""
 
     def __init__(self, rows: Sequence[tuple[int, str, int, bytes | None, int]]) -> None:
         self.ids = np.array([row[0] for row in rows], dtype=np.int64)

@@ -1,16 +1,40 @@
-"""Searching past conversations. They are indexed in idle time, or else when searched."""
+"""Searching past conversations. They are indexed on import, in idle time, and when searched."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chatbot.storage.index import Hit, Index, Progress, put
+from chatbot.storage.database import Database
+from chatbot.storage.index import Hit, Index, Progress, out_of_time, put
+from chatbot.storage.threads import Threads
+from chatbot.text import STOP_WORDS, stems, words
 
 # What was said to a model on the user's own machine is shown only to such a model, or to the very
 # same server. `Choice.audience` names who is asking; it is given for both marks.
 VISIBLE = "(audience IN ('', ?) OR ? = 'local')"
-# How long a search by the model may wait for messages that have no vector yet.
-CATCH_UP_SECONDS = 1
+# How long a search waits for new messages to be indexed, if that is enough for all of them.
+PATIENCE_SECONDS = 1.5
 MESSAGES_AT_ONCE = 100
+SCANNED_WORDS = 3
+BEHIND = """Some messages are not fully indexed yet, and are found by keywords only. \
+`chatbot threads search --wait` indexes them all."""
+
+
+def index_words(database: Database, thread_id: str) -> int:
+    """Make some more of a thread's messages findable by keywords. Returns how many."""
+    with database.transaction():
+        sql = "SELECT indexed, length FROM threads WHERE id = ? AND indexed < length"
+        for start, length in database.execute(sql, [thread_id]):
+            end = min(length, start + MESSAGES_AT_ONCE)
+            parts = database.execute(
+                """SELECT position, role, content FROM messages
+                WHERE thread = ? AND position >= ? AND position < ? AND role != 'tool'""",
+                [thread_id, start, end],
+            )
+            put(database, "thread", thread_id, parts)
+            database.execute("UPDATE threads SET indexed = ? WHERE id = ?", [end, thread_id])
+            return int(end - start)
+    return 0
 
 
 class Recall:
@@ -21,44 +45,53 @@ class Recall:
         self.index = index
         self.database = index.database
         self.thread_id = thread_id
+        self._said_behind = False
 
-    def catch_up(self, progress: Progress | None = None, seconds: float = float("inf")) -> None:
-        """Index every new message by its words, and for up to `seconds` by its meaning."""
-        sql = "SELECT coalesce(sum(length - indexed), 0) FROM threads WHERE indexed < length"
-        total, done = self.database.value(sql), 0
-        while count := self._index_some():
-            done += count
-            if progress:
-                progress("indexing", done, max(total, done))
-        self.index.embed_backlog("thread", progress, seconds)
+    def catch_up(
+        self, query: str, progress: Progress | None = None, patience: float = PATIENCE_SECONDS
+    ) -> None:
+        """Index new messages by their words, and then by their meaning, as far as time allows."""
+        words_left = self._index_words(query, progress, patience)
+        vectors_left = self.index.embed_backlog("thread", progress, 0 if words_left else patience)
+        if (words_left or vectors_left) and not self._said_behind:
+            self._said_behind = True
+            self.index.notify(BEHIND)
 
     def catch_up_a_little(self) -> bool:
         """One short step, for idle time. Returns whether there may be more to do."""
-        return bool(self._index_some()) or self.index.embed_backlog("thread", seconds=0)
+        sql = "SELECT id FROM threads WHERE indexed < length ORDER BY updated LIMIT 1"
+        if thread_id := self.database.value(sql):
+            return bool(index_words(self.database, thread_id))
+        return self.index.embed_backlog("thread", patience=0)
 
-    def _index_some(self) -> int:
-        database = self.database
-        with database.transaction():
-            sql = "SELECT id, indexed, length FROM threads WHERE indexed < length ORDER BY updated"
-            for thread_id, start, length in database.execute(f"{sql} LIMIT 1"):
-                end = min(length, start + MESSAGES_AT_ONCE)
-                parts = database.execute(
-                    """SELECT position, role, content FROM messages
-                    WHERE thread = ? AND position >= ? AND position < ? AND role != 'tool'""",
-                    [thread_id, start, end],
-                )
-                put(database, "thread", thread_id, parts)
-                database.execute("UPDATE threads SET indexed = ? WHERE id = ?", [end, thread_id])
-                return int(end - start)
-        return 0
+    def _index_words(self, query: str, progress: Progress | None, patience: float) -> bool:
+        """The threads with the query's longest words go first. Returns whether some are left."""
+        longest = sorted({*words(query)} - STOP_WORDS, key=lambda word: (-len(word), word))
+        patterns = [f"%{stem}%" for stem in stems(" ".join(longest[:SCANNED_WORDS]))]
+        found = "".join(" + (content LIKE ?)" for _ in patterns)
+        waiting = self.database.execute(
+            f"""SELECT id, length - indexed FROM threads WHERE indexed < length ORDER BY (
+                SELECT max(0{found}) FROM messages WHERE thread = threads.id AND position >= indexed
+            ) DESC, updated DESC""",
+            patterns,
+        )
+        total, done, started = sum(count for _, count in waiting), 0, 0.0
+        for thread_id, _ in waiting:
+            while count := index_words(self.database, thread_id):
+                done, started = done + count, started or time.monotonic()
+                if progress:
+                    progress("indexing", done, max(total, done))
+                if done < total and out_of_time(started, done / total, patience):
+                    return True
+        return False
 
     def search(self, query: str, count: int, hidden: dict[str, int] | None = None) -> list[Hit]:
         """Hits whose `source` is the thread's name and whose `place` is the speaker's role."""
-        hits, sql = [], "SELECT name FROM threads WHERE id = ?"
-        for hit in self.index.search("thread", query, count, hidden):
-            for (name,) in self.database.execute(sql, [hit.source]):
-                hits.append(replace(hit, source=name))
-        return hits
+        return [
+            replace(hit, source=thread.name, title=thread.title, updated=thread.day)
+            for hit in self.index.search("thread", query, count, hidden)
+            if (thread := Threads(self.database).by_id(hit.source))
+        ]
 
     def whole(self, hits: list[Hit]) -> list[Hit]:
         """With each message's full text in place of its best passage."""
@@ -71,7 +104,7 @@ class Recall:
 
     def for_model(self, query: str, audience: str, count: int = 6) -> list[Hit]:
         """Leaves out what this model may not see, and what it has before it already."""
-        self.catch_up(seconds=CATCH_UP_SECONDS)
+        self.catch_up(query)
         self.index.embed_backlog("fact")
         execute, viewer = self.database.execute, [audience, audience]
         stages = ", ".join("?" * len(self.hidden_stages))

@@ -55,6 +55,11 @@ SEARCH_2 = (
     "ALTER TABLE facts ADD COLUMN replaced_by INTEGER",
     # Whether a document was added by its own name, not with its folder. Format 1 does not say.
     "ALTER TABLE documents ADD COLUMN named INTEGER",
+    "CREATE INDEX passages_embedded ON passages (kind) WHERE vector IS NOT NULL",
+    # Another program's conversation, and as JSON the ids of the messages that were taken from it.
+    """CREATE TABLE imports (
+        origin TEXT PRIMARY KEY, thread TEXT NOT NULL UNIQUE REFERENCES threads ON DELETE CASCADE,
+        seen TEXT NOT NULL)""",
     # Only an imported file can have dated a thread in the future.
     """UPDATE threads SET imported = 1, updated = strftime('%Y-%m-%dT%H:%M:%f+00:00')
         WHERE updated > date('now', '+2 days')""",

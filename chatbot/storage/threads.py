@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass, field, fields, replace
+from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
@@ -29,6 +30,10 @@ def typed(record: Record) -> str:
     return str(record.get("typed", record["content"]))
 
 
+def _title(record: Record) -> str:
+    return one_line(storable(typed(record) or record["content"]), 60)
+
+
 @dataclass
 class Thread:
     stage: str
@@ -50,6 +55,11 @@ class Thread:
     imported: int = 0  # and not yet continued here
 
     @property
+    def day(self) -> str:
+        """When it was last added to, in local time."""
+        return str(datetime.fromisoformat(self.updated).astimezone().date())
+
+    @property
     def paused(self) -> dict[str, Any]:
         return dict(json.loads(self.pending or "{}"))
 
@@ -69,6 +79,9 @@ class Threads:
 
     def find(self, name: str) -> Thread | None:
         return next(iter(self._select("name = ?", [storable(name)])), None)
+
+    def by_id(self, thread_id: str) -> Thread | None:
+        return next(iter(self._select("id = ?", [thread_id])), None)
 
     def get(self, name: str) -> Thread:
         if not (thread := self.find(name)):
@@ -102,10 +115,10 @@ class Threads:
                 f"The thread {thread.name} is in use by another process. Leave it there, "
                 "or fork it."
             )
-        if not (current := self._select("id = ?", [thread.id])):
+        if not (current := self.by_id(thread.id)):
             held.close()
             raise ChatbotError(f"The thread {thread.name} has just been deleted.")
-        vars(thread).update(vars(current[0]))
+        vars(thread).update(vars(current))
         return held
 
     def update(self, thread: Thread, **changes: Any) -> None:
@@ -152,7 +165,7 @@ class Threads:
                     ON CONFLICT (thread, id) DO NOTHING RETURNING 1"""
                 length += len(self.database.execute(sql, [*row, json.dumps(details)]))
                 if not title and record["role"] == "user":
-                    title = one_line(storable(typed(record) or content), 60)
+                    title = _title(record)
             self.update(thread, length=length, title=title, updated=when or now())
 
     def messages(self, thread: Thread, start: int = 0) -> list[Record]:
@@ -190,7 +203,8 @@ class Threads:
             self.database.unindex("thread", thread.id, start)
             self.database.drop_checkpoints(thread.id)
             self.set_waiting(thread, [])
-            self.update(thread, length=start, title=thread.title if start else "")
+            keeps_title = start or thread.title != _title(removed[0])  # an import has its own
+            self.update(thread, length=start, title=thread.title if keeps_title else "")
             if start < thread.window_start:
                 self.update(thread, summary="", window_start=0)
         return removed[0]

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import sys
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from chatbot.engine.catalogue import related
 from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError
 from chatbot.models.choice import PROVIDERS, choose
+from chatbot.readers.attachments import Attachment, attached, user_message
 from chatbot.storage import exchange
 from chatbot.storage.facts import Facts
-from chatbot.storage.threads import Thread
+from chatbot.storage.threads import Thread, typed
 from chatbot.terminal import listings
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.drawing import show
@@ -93,14 +95,26 @@ async def threads(chat: Conversation, _: str) -> None:
     listings.threads(chat.screen, chat.session.threads.recent(20))
 
 
-@command("/resume NAME")
+@command("/resume [NAME]")
 async def resume(chat: Conversation, name: str) -> None:
-    """go on with another thread"""
+    """go on with another thread, by name or from a list"""
+    if not (name := name or await _pick_thread(chat.session)):
+        return
     if (thread := chat.session.threads.get(name)).id != chat.session.thread.id:
         await _switch(chat, thread)
     chat.show_last_turns()
     if chat.session.thread.pending:
         await chat.go_on({})
+
+
+async def _pick_thread(session: Session) -> str:
+    from chatbot.terminal.picker import pick
+
+    found = session.threads.recent(sys.maxsize, related(session.thread.stage))
+    if not (others := [thread for thread in found if thread.id != session.thread.id]):
+        raise ChatbotError("There is no other thread to go on with.")
+    chosen = await pick("resume: ", [(t.title, f"{t.day}  {t.name}") for t in others])
+    return "" if chosen is None else others[chosen].name
 
 
 @command("/rename NAME")
@@ -116,13 +130,40 @@ async def fork(chat: Conversation, name: str) -> None:
     await _switch(chat, chat.session.threads.fork(chat.session.thread, name or None))
 
 
-@command("/undo")
-async def undo(chat: Conversation, _: str) -> None:
-    """take back the last turn"""
+@command("/undo [N]")
+async def undo(chat: Conversation, number: str) -> None:
+    """take back the last turn, or the last N"""
+    if not re.fullmatch(r"([1-9]\d{0,8})?", number):
+        raise ChatbotError("Write it as /undo, or with a number of turns, as in /undo 3.")
+    store, turns = chat.session.threads, int(number or 1)
+    held = sum(record["role"] == "user" for record in store.messages(chat.session.thread))
+    if 0 < held < turns:
+        raise ChatbotError(f"This thread has only {held} to take back, so nothing was changed.")
     run = await chat.session.run()
-    message = run.undo()
-    chat.session.threads.database.scrub()
-    chat.screen.note(f"Took back: {listings.gist(message)}")
+    with store.database.transaction():
+        *_, first = [run.undo() for _ in range(turns)]
+    store.database.scrub()
+    extent = f" {turns} turns, from" if turns > 1 else ""
+    chat.screen.note(f"Took back{extent}: {listings.gist(first)}")
+
+
+@command("/edit [TEXT]")
+async def edit(chat: Conversation, text: str | None) -> None:
+    """change your last message, and have it answered anew"""
+    store, thread = chat.session.threads, chat.session.thread
+    old = next(iter(store.messages(thread, store.turn_start(thread))), None)
+    if not old or old["role"] != "user":
+        raise ChatbotError("There is no message to edit yet.")
+    text = text or await chat.prompt.edit("edit: ", typed(old))
+    if not (text and text.strip()):
+        chat.screen.note("Nothing was changed.")
+        return
+    files = [Attachment(*file) for file in attached(old["content"]) if "typed" in old]
+    images = [Attachment("", image=image) for image in old.get("images", [])]
+    message = user_message(text, files + images)
+    with (await chat.session.run()).retrying():
+        await chat.send(message)
+    store.database.scrub()
 
 
 @command("/retry")

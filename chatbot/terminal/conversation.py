@@ -16,6 +16,7 @@ from chatbot.text import one_line
 
 if TYPE_CHECKING:
     from chatbot.engine.run import Turn
+    from chatbot.terminal.prompt import Prompt
 
 TURNS_SHOWN = 3
 
@@ -28,6 +29,7 @@ class Conversation:
     lead: str = ""
     over: bool = False
     failed: bool = False
+    prompt: "Prompt" = field(init=False)  # only in a terminal
 
     def __post_init__(self) -> None:
         self.screen.muted = self.session.options.as_json

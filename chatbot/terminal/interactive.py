@@ -25,6 +25,7 @@ async def in_terminal(chat: Conversation) -> None:
     with held_back():
         history = session.threads.typed_lately()
         prompt = Prompt(history, Words(lambda command: commands.choices(session, command)))
+        chat.prompt = prompt
         try:
             chat.show_last_turns()
             if session.thread.pending:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 
@@ -19,6 +20,9 @@ from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from chatbot.errors import Interrupted
+from chatbot.terminal.word_wrap import WordWrap
+
+LABEL = "bold ansicyan"
 
 
 def _in_runs(presses: list[KeyPress]) -> list[KeyPress]:
@@ -33,7 +37,7 @@ def _in_runs(presses: list[KeyPress]) -> list[KeyPress]:
 
 
 @cache
-def _terminal() -> tuple[Input, Output]:
+def terminal() -> tuple[Input, Output]:
     keys, output = create_input(), create_output(always_prefer_tty=True)
     # Nothing here needs the cursor's position, and asking for it delays every prompt.
     output.enable_cpr = False  # type: ignore[attr-defined]
@@ -74,9 +78,10 @@ class Prompt:
         def new_line(event: KeyPressEvent) -> None:
             event.current_buffer.insert_text("\n")
 
-        keys, self._output = _terminal()
+        keys, self._output = terminal()
+        self._wrap = WordWrap(0)
         self._session: PromptSession[str] = PromptSession(
-            [("bold ansicyan", "query: ")],
+            input_processors=[self._wrap],
             history=InMemoryHistory(history),
             completer=completer,
             complete_style=CompleteStyle.READLINE_LIKE,
@@ -100,16 +105,22 @@ class Prompt:
     async def read(self) -> str | None:
         """None for Ctrl-D. Ctrl-C abandons the line."""
         while True:
-            try:
-                text = await self._session.prompt_async(handle_sigint=False)
-            except Interrupted:
-                continue
-            except EOFError:
-                return None
-            # So that text pasted during the reply is one message too.
-            self._output.enable_bracketed_paste()
-            self._output.flush()
-            return text
+            with suppress(Interrupted):
+                return await self.edit("query: ", "")
+
+    async def edit(self, label: str, text: str) -> str | None:
+        """The text as the user leaves it. None for Ctrl-D; Ctrl-C raises `Interrupted`."""
+        self._wrap.indent = len(label)
+        try:
+            text = await self._session.prompt_async(
+                [(LABEL, label)], default=text, handle_sigint=False
+            )
+        except EOFError:
+            return None
+        # So that text pasted during the reply is one message too.
+        self._output.enable_bracketed_paste()
+        self._output.flush()
+        return text
 
     def typed_so_far(self) -> str:
         return self._session.default_buffer.text
@@ -121,7 +132,7 @@ class Prompt:
 
 async def ask(question: str, *, fresh: bool = False) -> str | None:
     """One line, or None for Ctrl-D. With `fresh`, nothing typed before the question counts."""
-    keys, output = _terminal()
+    keys, output = terminal()
     if fresh:
         if sys.platform != "win32":
             import termios

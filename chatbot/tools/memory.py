@@ -69,7 +69,9 @@ def memory_tools(facts: Facts, recall: Recall, audience: str) -> list[BaseTool]:
     async def search_threads(query: str) -> tuple[str, list[str]]:
         """Search earlier conversations with the user, and the summarised part of this one."""
         hits = await in_thread(recall.for_model, query, audience)
-        text = "\n\n".join(f"[{hit.citation}]\n{hit.text}" for hit in hits)
+        text = "\n\n".join(
+            f"[{hit.citation}] {hit.updated} {hit.title}".rstrip() + f"\n{hit.text}" for hit in hits
+        )
         return text or "Nothing relevant was found.", [hit.citation for hit in hits]
 
     return [remember_fact, forget_fact, search_threads]

@@ -132,6 +132,42 @@ def test_a_retry_that_fails_or_is_stopped_keeps_the_earlier_answer(terminal, cha
     assert provider.requests[-1].texts("assistant") == ["A"]
 
 
+def test_edit_keeps_attachments_and_loses_nothing_if_it_fails(terminal, chatbot, provider):
+    provider.says("A", Say("nope", status=401), "B")
+    chatbot("chat", "--thread", "t", "-f", chatbot.write("a.txt", "compost"), "read")
+    screen = terminal("chat", "--thread", "t").ready()
+    screen.type("/edit\r").sees("edit: read").type("\x03").sees("stopped").say("/edit fail")
+    assert "The earlier answer stays." in screen.text
+    screen.type("/edit\r").until(lambda: screen.lines[-1] == "edit: read")
+    screen.type(" it\r").sees("answer: B").ready()
+    (_, question), (_, answer) = chatbot.transcript("t")
+    assert "compost" in question and question.endswith("\n\nread it") and answer == "B"
+
+
+def test_pick_a_thread_and_take_back_several_turns(terminal, chatbot):
+    chatbot("chat", "--thread", "garden", stdin="Roses\nb\nc\n")
+    chatbot("chat", "--thread", "money", "Taxes")
+    screen = terminal("chat").ready().type("/resume\r").sees("1 of 2").type("\x1b").ready()
+    screen.type("/resume\r").sees("1 of 2").type("\x1b[B").sees("2 of 2")
+    screen.type("ros gar").sees("1 of 1").type("\r").sees("You said: c")
+    assert "Taxes" not in screen.text and "only 3" in screen.say("/undo 4").text
+    assert "Took back 2 turns, from: b" in screen.say("/undo 2").text
+    assert chatbot.transcript("garden") == [("user", "Roses"), ("assistant", "You said: Roses")]
+
+
+def test_the_input_wraps_between_words(terminal, provider):
+    text = "some words 汉字汉字 that wander " + "x" * 25 + " on"
+    screen = terminal("basic", size=(20, 24)).ready().type(text).sees("x on")
+    assert screen.lines[-4:] == [
+        "query: some words",
+        "汉字汉字 that",
+        "wander " + "x" * 13,
+        "x" * 12 + " on",
+    ]
+    screen.type("\r").sees("answer:")
+    assert provider.requests[-1].last == text
+
+
 def test_model_and_system_change_mid_thread(terminal, provider):
     provider.says(call("search_web", query="q"), "Found.")
     terminal("chat").say("one").say("/model anthropic:other").say("/system Rhyme.").say("two")

@@ -1,0 +1,1 @@
+"""Other programs' histories become threads. A file for each format."""

@@ -1,0 +1,27 @@
+-- A log written by llm 0.26, without its indexes, views and list of migrations.
+BEGIN TRANSACTION;
+CREATE TABLE [_llm_migrations] ( [name] TEXT PRIMARY KEY, [applied_at] TEXT );
+CREATE TABLE [attachments] ( [id] TEXT PRIMARY KEY, [type] TEXT, [path] TEXT, [url] TEXT, [content] BLOB );
+INSERT INTO "attachments" VALUES('7899d6ced52159786ff083934df42788da01a30b7ed9bb7756d7f3f5a94ef685','image/png','/home/ada/a.png',NULL,NULL);
+CREATE TABLE [conversations] ( [id] TEXT PRIMARY KEY, [name] TEXT, [model] TEXT );
+INSERT INTO "conversations" VALUES('01mbgpkw8dzp8ztwddj7b6a391','What causes tides?','scripted');
+INSERT INTO "conversations" VALUES('01mbgpm361xa69zr1tz1vhw1fb','The boiler code is 4711. Descri…','scripted');
+CREATE TABLE [fragment_aliases] ( [alias] TEXT PRIMARY KEY, [fragment_id] INTEGER REFERENCES [fragments]([id]) );
+CREATE TABLE [fragments] ( [id] INTEGER PRIMARY KEY, [hash] TEXT, [content] TEXT, [datetime_utc] TEXT, [source] TEXT );
+INSERT INTO "fragments" VALUES(1,'bcdd7b095902c8ef7b565d955871578c5c84a1bccf5a19c0ebb15c1f1d59d53e','The boiler code is 4711.','2027-01-04 15:55:53','/home/ada/notes.txt');
+CREATE TABLE [prompt_attachments] ( [response_id] TEXT REFERENCES [responses]([id]), [attachment_id] TEXT REFERENCES [attachments]([id]), [order] INTEGER, PRIMARY KEY ([response_id], [attachment_id]) );
+INSERT INTO "prompt_attachments" VALUES('01mbgpm2crhs57abtf8c964ayg','7899d6ced52159786ff083934df42788da01a30b7ed9bb7756d7f3f5a94ef685',0);
+CREATE TABLE "prompt_fragments" ( [response_id] TEXT REFERENCES [responses]([id]), [fragment_id] INTEGER REFERENCES [fragments]([id]), [order] INTEGER, PRIMARY KEY ([response_id], [fragment_id], [order]) );
+INSERT INTO "prompt_fragments" VALUES('01mbgpm2crhs57abtf8c964ayg',1,0);
+CREATE TABLE "responses" ( [id] TEXT PRIMARY KEY, [model] TEXT, [prompt] TEXT, [system] TEXT, [prompt_json] TEXT, [options_json] TEXT, [response] TEXT, [response_json] TEXT, [conversation_id] TEXT REFERENCES [conversations]([id]), [duration_ms] INTEGER, [datetime_utc] TEXT, [input_tokens] INTEGER, [output_tokens] INTEGER, [token_details] TEXT, [schema_id] TEXT REFERENCES [schemas]([id]) );
+INSERT INTO "responses" VALUES('01mbgpkvfk11erhtgszb4529q1','scripted','What causes tides?','Be terse.','{"messages": [{"role": "system", "content": "Be terse."}, {"role": "user", "content": "What causes tides?"}]}','{}','The moon.','{"content": {"$": "r:01mbgpkvfk11erhtgszb4529q1"}, "finish_reason": "stop", "usage": {"completion_tokens": 10, "prompt_tokens": 100, "total_tokens": 110}, "id": "same", "object": "chat.completion.chunk", "model": "scripted", "created": 1}','01mbgpkw8dzp8ztwddj7b6a391',793,'2027-01-04T15:55:45.523318+00:00',100,10,NULL,NULL);
+INSERT INTO "responses" VALUES('01mbgpkz1tbk10xma2y6yace7n','scripted','How often?',NULL,'{"messages": [{"role": "system", "content": "Be terse."}, {"role": "user", "content": "What causes tides?"}, {"role": "assistant", "content": "The moon."}, {"role": "user", "content": "How often?"}]}','{}','Twice a day.','{"content": {"$": "r:01mbgpkz1tbk10xma2y6yace7n"}, "finish_reason": "stop", "usage": {"completion_tokens": 10, "prompt_tokens": 100, "total_tokens": 110}, "id": "same", "object": "chat.completion.chunk", "model": "scripted", "created": 1}','01mbgpkw8dzp8ztwddj7b6a391',791,'2027-01-04T15:55:49.178451+00:00',100,10,NULL,NULL);
+INSERT INTO "responses" VALUES('01mbgpm2crhs57abtf8c964ayg','scripted','Describe it',NULL,'{"messages": [{"role": "user", "content": [{"type": "text", "text": {"$r": [{"$": "f1"}, "\nDescribe it"]}}, {"type": "image_url", "image_url": {"url": "data:..."}}]}]}','{}','A square.','{"content": {"$": "r:01mbgpm2crhs57abtf8c964ayg"}, "finish_reason": "stop", "usage": {"completion_tokens": 10, "prompt_tokens": 100, "total_tokens": 110}, "id": "same", "object": "chat.completion.chunk", "model": "scripted", "created": 1}','01mbgpm361xa69zr1tz1vhw1fb',802,'2027-01-04T15:55:52.604511+00:00',100,10,NULL,NULL);
+CREATE TABLE [schemas] ( [id] TEXT PRIMARY KEY, [content] TEXT );
+CREATE TABLE "system_fragments" ( [response_id] TEXT REFERENCES [responses]([id]), [fragment_id] INTEGER REFERENCES [fragments]([id]), [order] INTEGER, PRIMARY KEY ([response_id], [fragment_id], [order]) );
+CREATE TABLE [tool_calls] ( [id] INTEGER PRIMARY KEY, [response_id] TEXT REFERENCES [responses]([id]), [tool_id] INTEGER REFERENCES [tools]([id]), [name] TEXT, [arguments] TEXT, [tool_call_id] TEXT );
+CREATE TABLE [tool_instances] ( [id] INTEGER PRIMARY KEY, [plugin] TEXT, [name] TEXT, [arguments] TEXT );
+CREATE TABLE [tool_responses] ( [tool_id] INTEGER REFERENCES [tools]([id]), [response_id] TEXT REFERENCES [responses]([id]), PRIMARY KEY ([tool_id], [response_id]) );
+CREATE TABLE "tool_results" ( [id] INTEGER PRIMARY KEY, [response_id] TEXT REFERENCES [responses]([id]), [tool_id] INTEGER REFERENCES [tools]([id]), [name] TEXT, [output] TEXT, [tool_call_id] TEXT, [instance_id] INTEGER REFERENCES [tool_instances]([id]) );
+CREATE TABLE [tools] ( [id] INTEGER PRIMARY KEY, [hash] TEXT, [name] TEXT, [description] TEXT, [input_schema] TEXT , [plugin] TEXT);
+COMMIT;
