@@ -15,6 +15,7 @@ import platformdirs
 from chatbot.decoding import decode
 from chatbot.errors import ChatbotError, UsageError
 from chatbot.json_file import JsonFile
+from chatbot.tuning import Tuning, merged
 
 ENVIRONMENT = "the environment"
 MODELS = ("CHATBOT_MODEL", "CHATBOT_TEMPERATURE", "CHATBOT_TIMEOUT", "CHATBOT_OPENAI_API")
@@ -41,7 +42,8 @@ class Options:
 
     model: str | None = None
     system: str | None = None
-    tuning: dict[str, Any] | None = None  # see `tuning.py`
+    tuning: Tuning | None = None
+    role_tuning: Tuning | None = None  # the role's, which go when it does
     max_turns: int | None = None
     max_steps: int = 8
     budget: int | None = None
@@ -64,8 +66,12 @@ class Options:
     usage: bool = False
 
     @property
+    def all_tuning(self) -> Tuning:
+        return merged(self.role_tuning, self.tuning)
+
+    @property
     def offers_tools(self) -> bool:
-        return not self.no_tools and (self.tuning or {}).get("tools") is not False
+        return not self.no_tools and self.all_tuning.get("tools") is not False
 
     def adopt(self, earlier: Mapping[str, Any]) -> None:
         """Take over the options that a run began with, where none is given now."""

@@ -13,6 +13,7 @@ from hypothesis import settings
 
 from chatbot.models.choice import choose
 from chatbot.models.embedded import resident
+from chatbot.models.services import PROVIDERS
 from chatbot.settings import Settings
 from tests.servers import Provider, Web
 
@@ -23,6 +24,7 @@ TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = "sk-test-0123456789abcdef"
 # No key or address of the developer's reaches a test.
 OURS = ("CHATBOT_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "SEARXNG_", "TAVILY_", "LANG", "NO_COLOR")
+OURS += tuple(f"{name.upper()}_" for name in PROVIDERS)
 
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -49,6 +51,7 @@ class Chatbot:
             "OPENAI_BASE_URL": f"{provider.url}/v1",
             "ANTHROPIC_BASE_URL": provider.url,
             "OLLAMA_HOST": provider.url,
+            "LMSTUDIO_BASE_URL": f"{provider.url}/v1",
             "SEARXNG_URL": web.url,
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",

@@ -75,6 +75,7 @@ class Say:
     stall: float = 0  # after the text
     status: int = 200
     headers: dict = field(default_factory=dict)
+    body: object = None  # of an error, in place of the usual form
     edit: Callable = lambda events: events  # for what only one server does to its stream
 
     def pieces(self):
@@ -97,6 +98,7 @@ class Request:
     body: dict
     headers: dict
     turns: list
+    path: str = ""
 
     @property
     def last(self):
@@ -277,16 +279,23 @@ class Provider(Server):
         self.otherwise = lambda request: f"You said: {request.last[-200:]}"
         self.requests = []
         self.faults = []
+        self.models = [{"id": "scripted"}]
+        self.listings = []  # the headers of each request for them
 
     def says(self, *replies):
         self.script.extend(replies)
 
     def handle(self, http):
+        if http.command == "GET":
+            self.listings.append(dict(http.headers))
+            tags = {"models": [{"name": model["id"]} for model in self.models]}
+            return http.send(tags if http.path == "/api/tags" else {"data": self.models})
         body = json.loads(http.rfile.read(int(http.headers["Content-Length"])))
         path = urlsplit(http.path).path
         if path == "/api/chat":  # Ollama's calls have no ids to check
             turns = [(m["role"], m.get("content", ""), []) for m in body["messages"]]
         request = Request(body, dict(http.headers), turns if path == "/api/chat" else _turns(body))
+        request.path = http.path
         self.requests.append(request)
         if path != "/api/chat" and (fault := request.fault()):
             self.faults.append(fault)
@@ -296,7 +305,7 @@ class Provider(Server):
         say = Say(say) if isinstance(say, str) else say
         if say.status != 200:
             error = say.text if path == "/api/chat" else {"message": say.text}
-            return http.send({"error": error}, say.status, headers=say.headers)
+            return http.send(say.body or {"error": error}, say.status, headers=say.headers)
         calls = []
         for at, (name, arguments, *more) in enumerate(say.calls):
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)

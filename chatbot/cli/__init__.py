@@ -10,7 +10,18 @@ from contextlib import suppress
 
 import click
 
-from chatbot.cli import approvals, doctor, graph, library, models, providers, roles, stages, threads
+from chatbot.cli import (
+    approvals,
+    completion,
+    doctor,
+    graph,
+    library,
+    models,
+    providers,
+    roles,
+    stages,
+    threads,
+)
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
 from chatbot.errors import ChatbotError, Interrupted, Paused, UsageError
@@ -34,7 +45,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         providers.keys,
         doctor.doctor,
         doctor.trust,
-        doctor.completion,
+        completion.completion,
     ],
 }
 

@@ -76,11 +76,8 @@ def _options(context: Context, arguments: dict[str, Any]) -> Options:
     options = Options(**{f.name: arguments[f.name] for f in fields(Options) if f.name in arguments})
     if arguments["role"]:
         role = roles.read(roles.find(context.settings, arguments["role"]))
-        options.system = paragraphs(role.prompt, options.system or "") or None
-        options.model, options.tuning = (
-            options.model or role.model,
-            role.tuning | arguments["tuning"],
-        )
+        options.system = paragraphs(role.prompt, options.system or "")
+        options.model, options.role_tuning = options.model or role.model, role.tuning
     options.system = options.system and storable(options.system)
     options.schema = arguments["schema"] and _schema(Path(arguments["schema"]))
     for source in options.docs:

@@ -1,4 +1,4 @@
-"""Commands about the installation: `doctor`, `trust` and `completion`."""
+"""Commands about the installation: `doctor` and `trust`."""
 
 import click
 
@@ -82,13 +82,3 @@ def trust(context: Context, ignore: bool) -> None:
         raise ChatbotError(context.settings.folder_problem or f"{file.path} has no settings.")
     file.decide(allowed=not ignore)
     context.screen.note(f"{file.describe()}. It is {'ignored' if ignore else 'used'} from now on.")
-
-
-@click.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion(ctx: click.Context, shell: str) -> None:
-    """Print the script that makes a shell complete these commands."""
-    from click.shell_completion import shell_complete
-
-    shell_complete(ctx.find_root().command, {}, "chatbot", "_CHATBOT_COMPLETE", f"{shell}_source")

@@ -13,7 +13,6 @@ from chatbot.models.choice import Choice, choose, elsewhere, restore
 from chatbot.settings import Options, Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
-from chatbot.tuning import merged
 
 
 @dataclass
@@ -76,9 +75,10 @@ class OpenThread:
         claim = self.threads.claim(self.threads.create(thread) if new else thread)
         self.release()
         self.thread, self.choice, self._claim = thread, choice, claim
-        if self.options.system is None:
-            self.options.system = thread.system
-        self.options.tuning = merged(thread.run_options.get("tuning"), self.options.tuning)
+        options, kept = self.options, thread.run_options
+        if options.system is None:
+            options.system, options.role_tuning = thread.system, kept.get("role_tuning")
+        options.tuning = (kept.get("tuning") or {}) | (options.tuning or {})
         if self.stage.workflow:
             self.options.adopt(thread.run_options)
         elif thread.pending and self.interactive:

@@ -71,7 +71,7 @@ class Resources:
         return ChatModel(
             backend=self.backend,
             budget=self.options.budget or self.stage.budget,
-            tuning=self.options.tuning or {},
+            tuning=self.options.all_tuning,
             history_tokens=self.options.context,
             max_steps=None if self.stage.workflow else self.options.max_steps,
             answer_schema=self.options.schema,

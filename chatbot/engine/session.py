@@ -21,6 +21,11 @@ class Session(OpenThread):
             self._loading = asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
+    async def apply_settings(self) -> None:
+        """After a change of model, system prompt or options."""
+        self.remember_settings(sending=False)
+        await self.unload()
+
     async def close(self) -> None:
         await self.unload()
         self.release()

@@ -14,7 +14,7 @@ from chatbot import background
 from chatbot.events import Progress, report
 from chatbot.models.choice import Choice
 from chatbot.models.habits import Habits
-from chatbot.models.providers import Fields, adapter, connect
+from chatbot.models.providers import connect
 from chatbot.settings import Settings
 
 
@@ -79,12 +79,9 @@ class Backend:
         messages: Sequence[BaseMessage],
         tools: Sequence[Any] = (),
         tool_choice: Any = None,
-        fields: Fields | None = None,
-        schema: dict[str, Any] | None = None,
         **arguments: Any,
     ) -> AsyncGenerator[ChatGenerationChunk]:
         client = await self.client()
-        arguments = adapter(self.choice).arguments(fields or {}, schema) | arguments
         key = (*map(id, tools), str(tool_choice))
         if tools and key not in self._bindings:  # describing tools takes longer than a turn
             forced = {"tool_choice": tool_choice} if tool_choice else {}

@@ -15,7 +15,8 @@ from chatbot.models.services import key_setting
 LONGEST_WAIT = 60
 # Every server has its own words for a request that is too long, but all name a thing and an excess.
 _REQUEST = re.compile(
-    r"(?i)context|prompt|\binputs?\b(?! should|[.\[])|\bmessages\b(?![.\['])|too many tokens|token limit"
+    r"(?i)context|prompt|\binputs?\b(?! should|[.\[])|\bmessages\b(?![.\['])"
+    r"|too many tokens|token limit"
 )
 _EXCESS = re.compile(
     r"(?i)exceed|too (long|large|many)|maximum|(greater|longer|larger) than|must be <=|reduce"

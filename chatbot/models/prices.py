@@ -47,7 +47,7 @@ def look_up(name: str, place: str, tokens: Mapping[str, int]) -> Any:
     provider, _, model = name.partition(":")
     services: list[Any] = [{"provider_api_url": f"https://{place}/"}, {"provider_id": provider}]
     for service in services:
-        with suppress(LookupError, ValueError):
+        with suppress(LookupError, ValueError, TypeError):
             found = calc_price(Usage(**tokens), model, **service)
             # An entry without prices may be free, or may only lack them.
             return found if found.total_price or model.endswith(":free") else None

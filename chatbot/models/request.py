@@ -36,9 +36,8 @@ class Request:
         backend = self.backend
         self.tools = () if "tools" in backend.habits else self.tools
         self._fields = self._accepted(self._spelt(await backend.client()))
-        return backend.stream(
-            self._as_sent(), self.tools, fields=self._fields, schema=self.schema, **self.arguments
-        )
+        arguments = adapter(backend.choice).arguments(self._fields, self.schema) | self.arguments
+        return backend.stream(self._as_sent(), self.tools, **arguments)
 
     def give_way(self, refusal: Refused) -> bool:
         """Change what the server objects to. False if nothing is left to change."""

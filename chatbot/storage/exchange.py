@@ -31,6 +31,8 @@ def _exactly(**properties: Any) -> dict[str, Any]:
     return schema | {"additionalProperties": False}
 
 
+_COUNTS = {"type": "object", "additionalProperties": {"type": "integer"}}
+_BILL = _exactly(model=_TEXT, place=_TEXT, tokens=_COUNTS)
 _MESSAGE = {
     "type": "object",
     "required": ["role", "content"],
@@ -40,7 +42,8 @@ _MESSAGE = {
         "tool_calls": {"type": "array", "items": _exactly(id=_TEXT, name=_TEXT, args=_OBJECT)},
         "images": {"type": "array", "items": _exactly(mime_type=_TEXT, base64=_TEXT)},
         "sources": {"type": "array", "items": _TEXT},
-        "usage": {"type": "object", "additionalProperties": {"type": "integer"}},
+        "usage": _COUNTS,
+        "bills": {"type": "array", "items": {"anyOf": [_BILL, _exactly(free={}), _exactly()]}},
     },
 }
 _THREAD = {
@@ -55,7 +58,7 @@ _THREAD = {
 
 
 def export(threads: Threads, thread: Thread, as_json: bool) -> str:
-    records = threads.messages(thread)
+    records = list(map(_portable, threads.messages(thread)))
     if as_json:
         return json.dumps({key: getattr(thread, key) for key in KEPT} | {"messages": records})
     return paragraphs(
@@ -106,7 +109,12 @@ def import_thread(
     ids = [record.get("id") for record in data["messages"]]
     if len(set(ids)) < len(ids):  # a repeated id would pass for the same message
         data["messages"] = [record | {"id": None} for record in data["messages"]]
-    return threads.create(thread, data["messages"])
+    return threads.create(thread, map(_portable, data["messages"]))
+
+
+def _portable(record: Record) -> Record:
+    """A provider's reasoning is shown to nobody, so a file could hide orders in it."""
+    return {key: value for key, value in record.items() if key != "native"}
 
 
 def _markdown(record: Record) -> str:

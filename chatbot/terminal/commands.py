@@ -7,10 +7,12 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
+from chatbot import roles, tuning
 from chatbot.engine.catalogue import related
 from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError
-from chatbot.models.choice import PROVIDERS, choose
+from chatbot.models import prices
+from chatbot.models.choice import choose
 from chatbot.readers.attachments import Attachment, attached, user_message
 from chatbot.storage import exchange
 from chatbot.storage.facts import Facts
@@ -57,12 +59,21 @@ async def perform(chat: Conversation, text: str) -> None:
     await function(chat, "".join(rest).strip())
 
 
-def choices(session: Session, name: str) -> Iterable[str] | None:
-    if name == "/resume":
-        return [
-            thread.name for thread in session.threads.recent(200, related(session.thread.stage))
-        ]
-    return {"": list(COMMANDS), "/model": ["local", *(f"{p}:" for p in PROVIDERS)]}.get(name)
+def choices(session: Session, name: str, start: str) -> Iterable[str] | None:
+    match name:
+        case "":
+            return COMMANDS
+        case "/resume":
+            return [t.name for t in session.threads.recent(200, related(session.thread.stage))]
+        case "/model":
+            from chatbot.models.listing import completions
+
+            return completions(session.settings, start)
+        case "/role":
+            return [*roles.files(session.settings), "off"]
+        case "/set":
+            return [*tuning.NAMED[:2], *(f"effort {level}" for level in tuning.EFFORTS)]
+    return None
 
 
 @command("/help")
@@ -179,8 +190,7 @@ async def model(chat: Conversation, name: str) -> None:
     session = chat.session
     if name:
         session.choice = choose(session.settings, name)
-        session.remember_settings(sending=False)
-        await session.unload()
+        await session.apply_settings()
     introduce(chat.screen, session)
 
 
@@ -190,9 +200,38 @@ async def system(chat: Conversation, text: str) -> None:
     session = chat.session
     if text:
         session.options.system = None if text == "off" else text
-        session.remember_settings(sending=False)
-        await session.unload()
+        await session.apply_settings()
     chat.screen.note(f"System prompt: {session.options.system or 'the default'}")
+
+
+@command("/role [NAME|off]")
+async def role(chat: Conversation, name: str) -> None:
+    """list the roles, or take one on"""
+    session, options = chat.session, chat.session.options
+    if not name:
+        return chat.screen.out(", ".join(roles.files(session.settings)))
+    chosen = (
+        roles.Role("", None, {})
+        if name == "off"
+        else roles.read(roles.find(session.settings, name))
+    )
+    session.choice = choose(session.settings, chosen.model) if chosen.model else session.choice
+    options.system, options.role_tuning = chosen.prompt or None, chosen.tuning
+    await session.apply_settings()
+    introduce(chat.screen, session)
+    chat.screen.note(f"Role: {name}")
+
+
+@command("/set [OPTION VALUE]")
+async def set_option(chat: Conversation, text: str) -> None:
+    """show the options, set one, or give none to unset it"""
+    options = chat.session.options
+    if text:
+        name, *value = re.split(r"\s*=\s*|\s+", text.lstrip("-"), maxsplit=1)
+        given = tuning.parse(f"{name}={''.join(value) or 'null'}")
+        options.tuning = (options.tuning or {}) | given
+        await chat.session.apply_settings()
+    chat.screen.note(f"options: {tuning.describe(options.all_tuning) or 'none'}")
 
 
 @command("/file PATH_OR_URL")
@@ -237,10 +276,14 @@ async def compact(chat: Conversation, _: str) -> None:
 async def tokens(chat: Conversation, _: str) -> None:
     """show what this thread has used, and how full its window is"""
     size, window = await (await chat.session.run()).window_use()
-    used = [r["usage"] for r in chat.session.threads.messages(chat.session.thread) if "usage" in r]
-    spent = [sum(usage.get(f"{way}_tokens", 0) for usage in used) for way in ("input", "output")]
+    replies = [r for r in chat.session.threads.messages(chat.session.thread) if "usage" in r]
+    spent = [
+        sum(r["usage"].get(f"{way}_tokens", 0) for r in replies) for way in ("input", "output")
+    ]
+    cost = prices.cost([bill for reply in replies for bill in reply.get("bills", [{}])])
     chat.screen.out(
-        f"used: {spent[0]:,} in, {spent[1]:,} out · window: about {size:,} of {window:,}"
+        f"used: {spent[0]:,} in, {spent[1]:,} out · {prices.written(cost)} · "
+        f"window: about {size:,} of {window:,}"
     )
 
 
@@ -279,11 +322,14 @@ async def _switch(chat: Conversation, thread: Thread, new: bool = False) -> None
     session = chat.session
     await session.unload()
     # The command line's options were meant for the first thread; this one has its own.
-    system, session.options.model, session.options.system = session.options.system, None, None
+    before = dict(vars(session.options))
+    if not new:
+        session.options.system = session.options.tuning = session.options.role_tuning = None
+    session.options.model = None
     try:
         session.hold(thread, session.thread.stage, new)
     except ChatbotError:
-        session.options.system = system
+        vars(session.options).update(before)
         raise
     introduce(chat.screen, session)
 

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import suppress
+from functools import partial
 
 from chatbot.errors import ChatbotError
 from chatbot.terminal import commands
@@ -24,7 +25,7 @@ async def in_terminal(chat: Conversation) -> None:
 
     with held_back():
         history = session.threads.typed_lately()
-        prompt = Prompt(history, Words(lambda command: commands.choices(session, command)))
+        prompt = Prompt(history, Words(partial(commands.choices, session)))
         chat.prompt = prompt
         try:
             chat.show_last_turns()

@@ -13,6 +13,7 @@ from chatbot.models.choice import EMBEDDED
 from chatbot.settings import Settings
 from chatbot.terminal.screen import Screen
 from chatbot.text import is_nearby
+from chatbot.tuning import describe
 
 
 def introduce(screen: Screen, session: Session) -> None:
@@ -21,6 +22,8 @@ def introduce(screen: Screen, session: Session) -> None:
     if session.interactive:
         name = f" · thread {thread.name}" if session.saved else ""
         screen.note(f"{thread.stage} · {choice.model} on {choice.place}{name} · /help")
+        if session.options.all_tuning:
+            screen.note(f"options: {describe(session.options.all_tuning)}")
     if not session.model_is_ready:
         screen.once(choice.download_notice)
     if choice.model == EMBEDDED and (session.interactive or not session.model_is_ready):
@@ -28,10 +31,10 @@ def introduce(screen: Screen, session: Session) -> None:
             "This model runs on your computer. For a provider's, run `chatbot keys set openai`, "
             "or name another of `chatbot providers list`."
         )
-        if name := _ollamas_model(session.settings):
+        if model := _ollamas_model(session.settings):
             screen.once(
-                f"Ollama is running. Use its models with `-m {name}`, or always with "
-                f"`chatbot models default {name}`."
+                f"Ollama is running. Use its models with `-m {model}`, or always with "
+                f"`chatbot models default {model}`."
             )
 
 

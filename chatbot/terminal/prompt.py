@@ -54,7 +54,7 @@ def terminal() -> tuple[Input, Output]:
 class Words(Completer):
     """Commands at the start of the line, then the command's own choices, and paths anywhere."""
 
-    def __init__(self, choices: Callable[[str], Iterable[str] | None]) -> None:
+    def __init__(self, choices: Callable[[str, str], Iterable[str] | None]) -> None:
         self._choices = choices
 
     def get_completions(
@@ -63,7 +63,7 @@ class Words(Completer):
         line = document.text_before_cursor
         command, space, rest = line.partition(" ")
         word = rest if space else command
-        choices = self._choices(command if space else "") if line.startswith("/") else None
+        choices = self._choices(command if space else "", word) if line.startswith("/") else None
         if found := [choice for choice in choices or () if choice.startswith(word)]:
             return [Completion(choice, -len(word)) for choice in found]
         path = rest if command in ("/file", "/export") else line.rpartition(" ")[2]

@@ -56,7 +56,13 @@ def test_json_and_usage(chatbot, provider, web):
     result = chatbot("chat", "--thread", "t", "--json", "-u", stdin="a\nb\n")
     first, second = map(json.loads, result.stdout.splitlines())
     usage = {"input_tokens": 200, "output_tokens": 20}
-    assert first == {"answer": "One.", "thread": "t", "sources": [url], "usage": usage}
+    assert first == {
+        "answer": "One.",
+        "thread": "t",
+        "sources": [url],
+        "usage": usage,
+        "cost": None,
+    }
     assert second["sources"] == [] and "tokens: 100 in, 10 out" in result.stderr
 
 

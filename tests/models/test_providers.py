@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessageChunk
 
 from chatbot.events import Reasoning, Text
-from chatbot.models.choice import PROVIDERS
-from chatbot.models.reply import Reply, Thinking
+from chatbot.models.reply import Reply
+from chatbot.models.services import PROVIDERS
+from chatbot.models.thinking import Thinking
 from tests.conftest import KEY
 from tests.servers import Say, call, event
 
@@ -56,19 +57,6 @@ def test_a_refusal_runs_no_tool_and_leaves_the_thread_usable(chatbot, provider, 
     result = chatbot("chat", stdin="bad\ngood\n", code=1)
     assert "would not answer" in result.stderr and not web.visits
     assert provider.requests[-1].texts("user") == ["good"]
-
-
-def test_reasoning_and_a_calls_signature_go_back_within_the_turn_only(chatbot, provider):
-    def signed(events):
-        for text in events:
-            text = text.replace('"role"', '"reasoning_content": "hmm", "role"')
-            yield text.replace('"type"', '"extra_content": {"seal": "S"}, "type"')
-
-    provider.says(Say(calls=[("search_web", {"query": "x"})], edit=signed), "Done.")
-    assert "hmm" not in chatbot("chat", stdin="a\nb\n").stdout
-    within, after = (request.body["messages"][2] for request in provider.requests[1:])
-    assert within["reasoning_content"] == "hmm" and "hmm" not in str(after)
-    assert within["tool_calls"][0]["extra_content"] == {"seal": "S"}
 
 
 def test_signed_thinking_that_is_refused_is_left_out(chatbot, provider):

@@ -22,13 +22,13 @@ from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.storage.passages import split
 from chatbot.storage.picking import nearest, pick
-from chatbot.text import paragraphs
+from chatbot.text import paragraphs, stems
 
 # Little and near: it reads slowly, and overlooks an answer that stands among much else.
 MATERIAL_CHARACTERS, PIECE_CHARACTERS = 900, 300
 PART_CHARACTERS = 4_000
 # Chances of a yes. The model is unsure whether a text has an answer, and sure about a given one.
-SURELY_NOT, SURELY_RIGHT, GENERAL = 0.05, 0.9, 0.7
+SURELY_NOT, LIKELY, SURELY = 0.05, 0.7, 0.9
 DRAFT_TOKENS, SUMMARY_TOKENS = 32, 120
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
 VERIFY = """\
@@ -95,7 +95,7 @@ class Reader:
         parts = [piece for text in texts for piece in pieces(rows_as_lines(text))]
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
-        if computed or await self._states_the_answer(turns, material):
+        if computed or await self._states_the_answer(turns, best, request(question)):
             return Reading(_asking(turns, material, ANSWER))
         nothing = f"I did not find that stated. The nearest source is {sources[0]}."
         return await self._without_material(messages, turns, nothing, guessed)
@@ -106,23 +106,30 @@ class Reader:
         """After a tool's search, the user's own words or general knowledge may still answer."""
         question, *later = this_turn(messages)
         own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
-        material = paragraphs(*own[:4], f"Question: {said(question)}")
-        if later and own and await self._states_the_answer(turns, material):
+        if later and own and await self._states_the_answer(turns, own[:4], said(question)):
             return Reading(turns, unsupported=True)
-        if guessed and await self._is(IS_GENERAL, said(question)) > GENERAL:
+        if guessed and await self._is(IS_GENERAL, said(question)) > LIKELY:
             report(Status("not in your documents; answering from general knowledge"))
             return Reading(turns, unsupported=True)
         return Reading([], nothing, unsupported=True)
 
-    async def _states_the_answer(self, turns: Turns, material: str) -> bool:
-        """Each request begins with the material, which is therefore read only once."""
-        if await self.chance_of_yes(_asking(turns, material, CHECK)) < SURELY_NOT:
+    async def _states_the_answer(self, turns: Turns, texts: list[str], question: str) -> bool:
+        """The requests begin with the same material, which is therefore read only once."""
+        material = paragraphs(*texts, f"Question: {question}")
+        stated = await self.chance_of_yes(_asking(turns, material, CHECK))
+        if stated < SURELY_NOT:
             return False
         draft = await self.write(_asking(turns, material, ANSWER), DRAFT_TOKENS)
         if not all(number in _digits(material) for number in re.findall(r"\d{3,}", _digits(draft))):
             return False
-        verify = _asking(turns, material, VERIFY.format(draft=draft))
-        return await self.chance_of_yes(verify) > SURELY_RIGHT
+        if await self.chance_of_yes(_asking(turns, material, VERIFY.format(draft=draft))) < SURELY:
+            return False
+        # Among several texts it confirms an answer that takes its subject from one and its value
+        # from another. So the text that has the value must do alone.
+        new, asked = stems(draft) - stems(question), stems(question)
+        source = max(texts, key=lambda text: (len(new & stems(text)), len(asked & stems(text))))
+        alone = _asking([], source, f"Question: {question}", VERIFY.format(draft=draft))
+        return stated > SURELY or await self.chance_aside(alone) > LIKELY
 
     async def _is(self, question: str, words: str) -> float:
         return await self.chance_aside(_asking([], question.format(request=words[:400])))

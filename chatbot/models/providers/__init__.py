@@ -52,7 +52,7 @@ def sdk_options(choice: Choice, timeout: float) -> dict[str, Any]:
     """What the clients of OpenAI and Anthropic have in common."""
     import httpx2
 
-    connection = network.connection(choice.url) | {"timeout": timeout}
+    connection: dict[str, Any] = {**network.connection(choice.url), "timeout": timeout}
     return STREAMING | {
         "model": choice.model,
         "api_key": choice.required_key,

@@ -27,7 +27,7 @@ def spell(client: ChatAnthropic, tuning: Tuning) -> Fields:
         fields["thinking"] = {"type": "adaptive", "display": "summarized"}
         fields["output_config"] = {"effort": effort}
     elif effort:
-        half = max(LEAST_BUDGET, tuning.get("max_tokens", client.max_tokens) // 2)
+        half = max(LEAST_BUDGET, (tuning.get("max_tokens") or client.max_tokens or 0) // 2)
         fields["thinking"] = {"type": "enabled", "budget_tokens": min(BUDGETS[effort], half)}
     return fields
 
