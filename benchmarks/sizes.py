@@ -67,21 +67,21 @@ def main():
 def export(path, size):
     """ChatGPT's zip, in which half of the JSON is what was said."""
     answers = [prose(2000) for _ in range(999)]
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("conversations.json", "w") as file:
-            for number in range(size // 44_000):
-                turns = [
-                    message
-                    for turn in range(10)
-                    for message in (
-                        node("user", prose(200)),
-                        node("tool", answers[turn][:1600], name="web"),
-                        node("assistant", answers[(number * 10 + turn) % 999]),
-                    )
-                ]
-                text = json.dumps(chatgpt(f"Talk {number}", *turns))
-                file.write(f"{',' if number else '['}{text}".encode())
-            file.write(b"]")
+    archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("conversations.json", "w") as file:
+        for number in range(size // 44_000):
+            turns = [
+                message
+                for turn in range(10)
+                for message in (
+                    node("user", prose(200)),
+                    node("tool", answers[turn][:1600], name="web"),
+                    node("assistant", answers[(number * 10 + turn) % 999]),
+                )
+            ]
+            text = json.dumps(chatgpt(f"Talk {number}", *turns))
+            file.write(f"{',' if number else '['}{text}".encode())
+        file.write(b"]")
     return path
 
 

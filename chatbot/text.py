@@ -22,7 +22,7 @@ _STATEMENT = re.compile(
     r"|make|list|summari[sz]e|translate|fix|add|check|help|suggest|forget)\b)"
     r"[^?]*\b(i|my|our|we|is|are|was|remember)\b[^?]*"
 )
-_CONTRACTION = re.compile(r"(?<=\w)'(s|d|ll|m|re|ve|t)\b")
+_CONTRACTION = re.compile(r"'(?<=\w')(s|d|ll|m|re|ve|t)\b")
 STOP_WORDS = frozenset(
     """a about am an and are as at be been but by can could did do does for from had has have he
     her him his how i if in into is it its me my of on or our she should so than that the their

@@ -71,8 +71,8 @@ def search(context: Context, query: tuple[str, ...], k: int, as_json: bool, wait
     patience = float("inf") if wait else PATIENCE_SECONDS if query else BATCH_PATIENCE_SECONDS
     for text in queries(query):
         recall.catch_up(text, context.screen.progress, patience)
-        hits = recall.whole(recall.search(text, k))
-        show_hits(context, text, hits, as_json, in_threads=True)
+        hits = recall.search(text, k)
+        show_hits(context, text, recall.whole(hits) if as_json else hits, as_json, in_threads=True)
 
 
 @threads.command()

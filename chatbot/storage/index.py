@@ -26,6 +26,7 @@ FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
 CANDIDATES = 1_000
 BATCH = 8
 GRACE_SECONDS = 0.2
+PAIRED_PASSAGES = 50  # of one message: pairs are most of the time that indexing takes
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
 CLOSE_SIMILARITY = 0.38
@@ -105,7 +106,8 @@ def put(
             # A passage is also about what the file's name, its title and its heading say.
             about = [name, title if rows else "", place if number else ""]
             found = terms("\n".join([*about, passage]) if kind == "document" else passage)
-            rows.append((position, place, passage, " ".join(found), " ".join(pairs(found))))
+            paired = pairs(found) if kind != "thread" or number < PAIRED_PASSAGES else []
+            rows.append((position, place, passage, " ".join(found), " ".join(paired)))
     with database.transaction():
         sql = "SELECT max(id) FROM passages WHERE id < ?"
         last = max(database.value(sql, [FIRST_ID[kind] + SPAN]) or 0, FIRST_ID[kind])

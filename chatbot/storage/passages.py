@@ -27,7 +27,8 @@ def split(text: str, most_bytes: int = PASSAGE_BYTES) -> list[str]:
 
     characters = len(text) / math.ceil(size / most_bytes)
     splitter = RecursiveCharacterTextSplitter(
-        [r"\n\n|[.!?]\s|[。！？]", r"\n", r"\s", ""],
+        # Eight words at a time before single ones, which the splitter is slow to join.
+        [r"\n\n|[.!?]\s|[。！？]", r"\n", r"\s(?:\S{1,30}\s){7}", r"\s", ""],
         keep_separator="end",
         is_separator_regex=True,
         chunk_size=int(characters * 1.2),

@@ -55,6 +55,8 @@ SEARCH_2 = (
     "ALTER TABLE facts ADD COLUMN replaced_by INTEGER",
     # Whether a document was added by its own name, not with its folder. Format 1 does not say.
     "ALTER TABLE documents ADD COLUMN named INTEGER",
+    # How much the keyword index gathers before it writes. Fewer, larger parts need less merging.
+    "INSERT INTO keywords (keywords, rank) VALUES ('hashsize', 32000000)",
     "CREATE INDEX passages_embedded ON passages (kind) WHERE vector IS NOT NULL",
     # Another program's conversation, and as JSON the ids of the messages that were taken from it.
     """CREATE TABLE imports (

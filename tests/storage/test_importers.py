@@ -135,8 +135,15 @@ def test_an_odd_conversation_is_skipped_by_name(home):
     loop = chatgpt("Loop", "a", "A")
     loop["mapping"]["n0"]["parent"] = "n1"
     odd = [loop, chatgpt("Empty"), chatgpt("Typed", "a") | {"mapping": 3}, None]
-    assert home.take([*odd, chatgpt("Fine", "a")]) == {"added": 1, "skipped": 4}
-    for words in ("Loop: its messages form a loop", "Empty:", "Typed:", "conversation 4:"):
+    odd.append(chatgpt("Robot", node("robot", "beep")))
+    assert home.take([*odd, chatgpt("Fine", "a")]) == {"added": 1, "skipped": 5}
+    for words in (
+        "Loop: its messages form a loop",
+        "Empty:",
+        "Typed:",
+        "conversation 4:",
+        "Robot:",
+    ):
         assert words in " ".join(home.notes)
 
 

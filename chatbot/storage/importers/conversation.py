@@ -26,6 +26,8 @@ class Conversation:
 
     def add(self, message_id: object, role: str, text: str, files: Mapping[str, str]) -> None:
         """Only what the two said is kept: another program's tool calls cannot be replayed."""
+        if role not in ("user", "assistant", "system", "developer", "tool"):
+            raise ValueError(f"a message has the unknown role {role!r}")
         record: Record = {"role": role, "content": storable(text)}
         if role == "user":
             attachments = [Attachment(label(n), t or NOT_EXPORTED) for n, t in files.items()]
@@ -73,6 +75,7 @@ def moment(value: Any) -> str:
     if isinstance(value, str):
         when = datetime.fromisoformat(value)
     elif value:
-        when = datetime.fromtimestamp(min(float(value), now.timestamp()), UTC)
+        seconds = float(value) / (1000 if value > 1e11 else 1)  # some are in milliseconds
+        when = datetime.fromtimestamp(min(seconds, now.timestamp()), UTC)
     when = when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC)
     return min(when, now).isoformat(timespec="microseconds")

@@ -20,8 +20,10 @@ class Merger:
     def __init__(self, threads: Threads, notify: Callable[[str], None]) -> None:
         self.threads, self.database, self.notify = threads, threads.database, notify
         self.counts: Counter[str] = Counter()
+        self._unindexed: list[str] = []
 
     def add(self, found: Iterable[Conversation | Skipped], progress: Callable[[str], None]) -> None:
+        self.database.execute("PRAGMA cache_size = -100000")  # in kB
         batch: list[Conversation] = []
         size = 0
         try:
@@ -41,6 +43,10 @@ class Merger:
     def _store(self, batch: list[Conversation]) -> None:
         with ExitStack() as claims, self.database.transaction():
             outcomes = [self._merge(conversation, claims) for conversation in batch]
+            # Last, since the keyword index writes out a small part whenever a message is added.
+            while self._unindexed:
+                if not index_words(self.database, self._unindexed[0]):
+                    del self._unindexed[0]
         self.counts.update(outcomes)
 
     def _merge(self, found: Conversation, claims: ExitStack) -> str:
@@ -66,8 +72,7 @@ class Merger:
         self.threads.append(thread, _in_turns(new), max(found.updated, thread.updated))
         ids = json.dumps([*seen.union(record["id"] for record in found.records)])
         self.database.execute("REPLACE INTO imports VALUES (?, ?, ?)", [origin, thread.id, ids])
-        while index_words(self.database, thread.id):
-            pass
+        self._unindexed.append(thread.id)
         return "updated" if known else "added"
 
     def _create(self, found: Conversation) -> Thread:
