@@ -24,9 +24,9 @@ Progress = Callable[[str, int, int], None]  # what, how many are done, of how ma
 SPAN = 1 << 40
 FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
 CANDIDATES = 1_000
-BATCH = 8
+BATCH = 4  # small, since a search that is in a hurry waits for one or two
 GRACE_SECONDS = 0.2
-PAIRED_PASSAGES = 50  # of one message: pairs are most of the time that indexing takes
+PAIRED_PASSAGES = 50  # of one message
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
 CLOSE_SIMILARITY = 0.38
@@ -97,8 +97,12 @@ def put(
     owner: str,
     parts: Iterable[tuple[int, str, str]],
     title: str = "",
+    unpaired: str | None = None,
 ) -> None:
-    """Add (position, place, text) parts. Keywords find them at once; vectors follow later."""
+    """Add (position, place, text) parts. Keywords find them at once; vectors follow later.
+
+    Parts at the place `unpaired` get no pairs of words, which are most of the work.
+    """
     rows: list[tuple[int, str, str, str, str]] = []
     name = _name(owner) if kind == "document" else ""
     for position, place, text in parts:
@@ -106,7 +110,8 @@ def put(
             # A passage is also about what the file's name, its title and its heading say.
             about = [name, title if rows else "", place if number else ""]
             found = terms("\n".join([*about, passage]) if kind == "document" else passage)
-            paired = pairs(found) if kind != "thread" or number < PAIRED_PASSAGES else []
+            plain = place == unpaired or (kind == "thread" and number >= PAIRED_PASSAGES)
+            paired = [] if plain else pairs(found)
             rows.append((position, place, passage, " ".join(found), " ".join(paired)))
     with database.transaction():
         sql = "SELECT max(id) FROM passages WHERE id < ?"

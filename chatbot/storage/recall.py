@@ -20,7 +20,7 @@ BEHIND = """Some messages are not fully indexed yet, and are found by keywords o
 `chatbot threads search --wait` indexes them all."""
 
 
-def index_words(database: Database, thread_id: str) -> int:
+def index_words(database: Database, thread_id: str, unpaired: str | None = None) -> int:
     """Make some more of a thread's messages findable by keywords. Returns how many."""
     with database.transaction():
         sql = "SELECT indexed, length FROM threads WHERE id = ? AND indexed < length"
@@ -31,7 +31,7 @@ def index_words(database: Database, thread_id: str) -> int:
                 WHERE thread = ? AND position >= ? AND position < ? AND role != 'tool'""",
                 [thread_id, start, end],
             )
-            put(database, "thread", thread_id, parts)
+            put(database, "thread", thread_id, parts, unpaired=unpaired)
             database.execute("UPDATE threads SET indexed = ? WHERE id = ?", [end, thread_id])
             return int(end - start)
     return 0

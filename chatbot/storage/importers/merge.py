@@ -45,7 +45,7 @@ class Merger:
             outcomes = [self._merge(conversation, claims) for conversation in batch]
             # Last, since the keyword index writes out a small part whenever a message is added.
             while self._unindexed:
-                if not index_words(self.database, self._unindexed[0]):
+                if not index_words(self.database, self._unindexed[0], unpaired="assistant"):
                     del self._unindexed[0]
         self.counts.update(outcomes)
 
