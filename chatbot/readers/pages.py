@@ -3,18 +3,19 @@
 import asyncio
 import mimetypes
 import re
-import ssl
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
-import httpx
+import httpx2
 
-from chatbot import limits
+from chatbot import limits, network
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError, cause
 from chatbot.readers import guard
 from chatbot.readers.formats import Section, by_heading, parse
 from chatbot.settings import Settings
+from chatbot.transport import explained, past_the_proxy
 
 REDIRECTS = 5
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; chatbot)", "Accept-Encoding": "gzip"}
@@ -28,29 +29,25 @@ class Page:
     data: bytes
 
 
-@cache
-def certificates() -> ssl.SSLContext:
-    """Loaded once: it takes longer than a quick request."""
-    return httpx.create_ssl_context()
-
-
 async def read_page(url: str, settings: Settings) -> list[Section]:
     return await in_thread(extract, await fetch(url, settings))
 
 
 async def fetch(url: str, settings: Settings) -> Page:
     allowed = re.split(r"[\s,;]+", (settings.get("CHATBOT_ALLOW_HOSTS") or "").lower())
+    cookies: dict[str, httpx2.Cookies] = defaultdict(httpx2.Cookies)  # by host, for this page only
     try:
         async with asyncio.timeout(limits.PAGE_SECONDS):
-            target = httpx.URL(url)
+            target = httpx2.URL(url)
             for _ in range(REDIRECTS + 1):
-                result = await _get(target, allowed)
+                with explained(str(target)):
+                    result = await _get(target, allowed, cookies[target.host])
                 if isinstance(result, Page):
                     return result
                 target = result
     except TimeoutError as error:
         raise ChatbotError(f"{url} did not arrive within {limits.PAGE_SECONDS} s.") from error
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise ChatbotError(f"Cannot read {url}: {cause(error)}") from error
     raise ChatbotError(f"{url} redirects more than {REDIRECTS} times.")
 
@@ -77,28 +74,29 @@ def _unescaped(markdown: str) -> str:
     return re.sub(r"(?s)(`{1,3}).+?\1|\\([^\w\s]|_)", lambda match: match[2] or match[0], markdown)
 
 
-async def _get(url: httpx.URL, allowed: list[str]) -> Page | httpx.URL:
+async def _get(url: httpx2.URL, allowed: list[str], cookies: httpx2.Cookies) -> Page | httpx2.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise ChatbotError(f"{url} is not an http:// or https:// URL.")
     host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
-    addresses = await in_thread(guard.resolve, host, port, allowed)
-    # Its own transport keeps the client off a proxy, which would look the name up again.
-    transport = httpx.AsyncHTTPTransport(verify=await in_thread(certificates))
-    timeout = httpx.Timeout(None, connect=limits.PAGE_SECONDS / 4)
-    headers, extensions = HEADERS | {"Host": url.netloc.decode()}, {"sni_hostname": host}
-    async with httpx.AsyncClient(transport=transport, timeout=timeout) as client:
-        for address in addresses:
-            pinned = url.copy_with(host=address)
+    connection = await in_thread(network.connection, str(url))
+    addresses = await in_thread(guard.resolve, host, port, allowed, bool(connection["proxy"]))
+    timeout = httpx2.Timeout(None, connect=limits.PAGE_SECONDS / 4)
+    named = httpx2.Request("GET", url, headers=HEADERS, cookies=cookies)
+    arguments: dict[str, Any] = {"headers": named.headers, "extensions": {"sni_hostname": host}}
+    async with httpx2.AsyncClient(**connection, timeout=timeout) as client:
+        # Proxies admit and route by name.
+        for address in [host] if connection["proxy"] else addresses:
             try:
-                request = client.stream("GET", pinned, headers=headers, extensions=extensions)
-                async with request as response:
+                pinned = url.copy_with(host=address)
+                async with client.stream("GET", pinned, **arguments) as response:
+                    cookies.extract_cookies(past_the_proxy(named, response))
                     return await _receive(url, response)
-            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 failure = error
     raise failure
 
 
-async def _receive(url: httpx.URL, response: httpx.Response) -> Page | httpx.URL:
+async def _receive(url: httpx2.URL, response: httpx2.Response) -> Page | httpx2.URL:
     if response.has_redirect_location:
         return url.join(response.headers["location"])
     if not response.is_success:

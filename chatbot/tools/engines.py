@@ -1,21 +1,31 @@
 """A query becomes results, from SearXNG, Tavily or DuckDuckGo."""
 
 import asyncio
+import os
 import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
+import httpx2
 
-from chatbot import limits
+from chatbot import limits, network
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError, cause
-from chatbot.readers.pages import certificates
 from chatbot.settings import Settings, host
 from chatbot.text import is_url, one_line, storable
+from chatbot.transport import async_client
 
 TAVILY = "https://api.tavily.com/search"
+DUCKDUCKGO = "https://html.duckduckgo.com"
+# ddgs says what went wrong only inside a long text, and reports a rate limit as an empty result.
+_DUCKDUCKGO_CAUSES = {
+    "No results": "it may be rate-limiting you",
+    "certificate": "its certificate is not trusted; see SSL_CERT_FILE",
+    "timed out": "it took too long",
+    "proxy|tunnel|socks": "the proxy failed",
+    "dns|connect": "it cannot be reached; check the network",
+}
 _SEARXNG_ADVICE = {
     401: "Put its user and password into SEARXNG_URL.",
     403: "It does so until `json` is among its `search.formats`.",
@@ -50,7 +60,7 @@ class Engine:
             raise ChatbotError(
                 f"{self.name} did not answer within {limits.SEARCH_SECONDS} s."
             ) from error
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise ChatbotError(f"{self.name} is unreachable: {cause(error)}") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ChatbotError(f"{self.name} did not answer with search results.") from error
@@ -79,8 +89,7 @@ class Engine:
         return boxes + body["results"]
 
     async def _request(self, method: str, url: str, **arguments: Any) -> Any:
-        verify = await in_thread(certificates)
-        async with httpx.AsyncClient(verify=verify, timeout=None, follow_redirects=True) as client:
+        async with async_client(timeout=None) as client:
             response = await client.request(method, url, **arguments)
         if response.is_error:
             if self._searxng:
@@ -101,13 +110,16 @@ def _duckduckgo(query: str, count: int) -> list[dict[str, str]]:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         from langchain_community.utilities.duckduckgo_search import DuckDuckGoSearchAPIWrapper
 
+    if proxy := network.proxy_for(DUCKDUCKGO):
+        # The wrapper passes no proxy on. With plain socks5, ddgs would look the name up itself.
+        os.environ.setdefault("DDGS_PROXY", proxy.replace("socks5://", "socks5h://"))
     # The defaults would search the past year only, and ask many other engines too.
     wrapper = DuckDuckGoSearchAPIWrapper(region="us-en", time=None, backend="duckduckgo")
     try:
         rows = wrapper.results(query, count)
     except DDGSException as error:
-        # ddgs reports a rate limit and an empty result alike.
-        why = "it may be rate-limiting you" if "No results" in str(error) else cause(error)
+        known = (v for k, v in _DUCKDUCKGO_CAUSES.items() if re.search(k, str(error), re.I))
+        why = next(known, one_line(cause(error)))
         raise ChatbotError(
             f"DuckDuckGo gave no answer ({why}). Try again, or set SEARXNG_URL or TAVILY_API_KEY."
         ) from error

@@ -1,17 +1,19 @@
 import asyncio
 import gzip
 import itertools
+import socket
 import time
 
 import pytest
 
 from chatbot import limits
 from chatbot.errors import ChatbotError
-from chatbot.readers.guard import is_public
+from chatbot.readers.guard import is_public, resolve
 from chatbot.readers.pages import read_page
 from chatbot.settings import Settings
 from chatbot.tools import engines
 from tests.documents import pdf
+from tests.proxies import HttpProxy, SocksProxy, secure
 from tests.servers import Web
 
 
@@ -26,6 +28,27 @@ def settings(chatbot, monkeypatch):
 @pytest.fixture
 def read(settings):
     return lambda url: " ".join(section.text for section in asyncio.run(read_page(url, settings)))
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """What this machine's resolver answers. It knows no other name."""
+    known, real = {}, socket.getaddrinfo
+
+    def look_up(host, port, *_, **__):
+        addresses = known.get(host, [host])
+        flags = {"type": socket.SOCK_STREAM, "flags": socket.AI_NUMERICHOST}
+        return [entry for address in addresses for entry in real(address, port, **flags)]
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    return known
+
+
+@pytest.fixture(params=[HttpProxy, SocksProxy])
+def proxy(request, web, names, monkeypatch):
+    with request.param(web, "me:s3cret") as proxy:
+        monkeypatch.setenv("ALL_PROXY", proxy.url)
+        yield proxy
 
 
 def test_the_guard_on_values():
@@ -49,6 +72,85 @@ def test_a_private_address_is_refused_also_after_a_redirect(read, web, host):
             read(start)
     assert not inner.visits
     inner.close()
+
+
+def test_where_only_a_proxy_or_a_vpn_knows_the_address_the_name_is_judged(names):
+    private = "wiki nas.local db.corp. 127.0.0.1. 10-0-0-1.a.test a.192.168.0.1.a.test 198.18.0.9"
+    for answers in ([], ["198.18.0.9", "fc00::9"]):
+        names.update(dict.fromkeys([*private.split()[:-1], "news.test"], answers))
+        assert resolve("news.test", 80, [], proxied=not answers) == answers[:1]
+        for host in private.split():
+            with pytest.raises(ChatbotError, match="private address"):
+                resolve(host, 80, [], proxied=not answers)
+    names["news.test"] = ["198.18.0.9", "10.0.0.1"]
+    with pytest.raises(ChatbotError, match="private address"):
+        resolve("news.test", 80, [])
+
+
+def test_behind_a_proxy_pages_are_read_and_the_guard_holds(read, web, proxy, names):
+    web.add("/a", "A", "Hello")
+    assert "Hello" in read("http://news.test/a")
+    names["inner.test"] = ["127.0.0.1"]
+    for host in ("inner.test", "127.0.0.1", "wiki.corp"):
+        where = {"Location": f"http://{host}/a"}
+        web.routes["/go"] = lambda http, where=where: http.send("", 302, headers=where)
+        with pytest.raises(ChatbotError, match="private address"):
+            read("http://news.test/go")
+    assert set(proxy.asked) == {"news.test:80"}
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_that_refuses_is_named_without_its_password(read, proxy, monkeypatch, scheme):
+    monkeypatch.setenv("ALL_PROXY", proxy.url.replace("s3cret", "wr0ng"))
+    with pytest.raises(ChatbotError, match=r"through the proxy 127.*Check ALL_PROXY") as caught:
+        read(f"{scheme}://news.test/a")
+    assert "wr0ng" not in str(caught.value)
+
+
+def test_a_networks_own_authority_is_trusted_once_named(read, web, proxy, tmp_path, monkeypatch):
+    web.add("/a", "A", "Hello")
+    authority = secure(web, "news.test", tmp_path)
+    with pytest.raises(ChatbotError, match=r"certificate of news.test is not trusted.*SSL_CERT"):
+        read("https://news.test/a")
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    assert "Hello" in read("https://news.test/a")
+
+
+def test_search_goes_through_the_proxy(settings, web, proxy, monkeypatch):
+    web.add("/a", "A", "Hello")
+    monkeypatch.setenv("SEARXNG_URL", "http://searx.test")
+    assert asyncio.run(engines.Engine(Settings()).search("x"))[0].title == "A"
+    assert proxy.asked == ["searx.test:80"]
+
+
+def test_duckduckgo_goes_through_the_proxy(settings, web, proxy, tmp_path, monkeypatch):
+    page = '<div class="body"><h2>A</h2><a href="https://a.test">Hello</a></div>'
+    web.routes["/html/"] = lambda http: http.send(page)
+    authority = secure(web, "html.duckduckgo.com", tmp_path)
+    for name in ("SEARXNG_URL", "TAVILY_API_KEY", "DDGS_PROXY"):
+        monkeypatch.setenv(name, "")  # so that it is restored
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    assert asyncio.run(engines.Engine(Settings()).search("x"))[0].snippet == "Hello"
+    proxy.login = "me:changed"
+    with pytest.raises(ChatbotError, match=r"no answer \(the proxy failed\)"):
+        asyncio.run(engines.Engine(Settings()).search("x"))
+
+
+def test_a_redirects_cookie_goes_back_to_its_own_host_only(web, names, settings, monkeypatch):
+    def gate(http):
+        if http.headers["Cookie"]:
+            return http.send("", 302, headers={"Location": f"http://b.news.test:{port}/echo"})
+        cookie = "seen=1; Domain=news.test"
+        return http.send("", 302, headers={"Location": "/gate", "Set-Cookie": cookie})
+
+    port = web.http.server_port
+    web.routes["/gate"] = gate
+    web.routes["/echo"] = lambda http: http.send(f"got {http.headers['Cookie']}", kind="text/plain")
+    names.update(dict.fromkeys(["a.news.test", "b.news.test"], ("127.0.0.1",)))
+    monkeypatch.setenv("CHATBOT_ALLOW_HOSTS", ",".join(names))
+    page = asyncio.run(read_page(f"http://a.news.test:{port}/gate", Settings()))
+    assert page[0].text == "got None"
 
 
 def test_only_the_web_is_read(read, web):
