@@ -82,7 +82,9 @@ class Choice:
         """Where an embedded model's GGUF file is, or will be once it is downloaded."""
         if self.model.lower().endswith(".gguf"):
             return Path(self.model)
-        return settings.cache_folder / "models" / f"{self.model.replace('/', '--')}.gguf"
+        folder, name = settings.cache_folder / "models", self.model.replace("/", "--")
+        name = name.replace(":", "--")
+        return next(folder.glob(f"{name}-00001-of-?????.gguf"), folder / f"{name}.gguf")
 
 
 def choose(settings: Settings, name: str | None = None) -> Choice:

@@ -6,20 +6,31 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 from filelock import FileLock
-from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
+from huggingface_hub import (
+    HfApi,
+    get_hf_file_metadata,
+    get_session,
+    hf_hub_url,
+    is_offline_mode,
+    set_client_factory,
+)
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
+from chatbot import transport
 from chatbot.errors import ChatbotError, cause
 from chatbot.limits import MB
 
 ATTEMPTS = 5
+set_client_factory(lambda: transport.client(timeout=60))
 
 
 @contextmanager
 def fetching(repository: str, target: Path) -> Iterator[None]:
     """One process at a time fetches a model, and a failure is explained."""
+    if is_offline_mode():  # the library checks this only in its own client
+        raise ChatbotError(f"{repository} is not downloaded yet, and HF_HUB_OFFLINE is set.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
@@ -56,7 +67,7 @@ def download(repository: str, name: str, target: Path, progress: Callable[[str],
                 url, partial, about.size, lambda text: progress(f"downloading {repository}: {text}")
             )
             break
-        except httpx.TransportError:
+        except httpx2.TransportError:
             if not attempts_left:
                 raise
     with partial.open("rb") as file:
@@ -75,8 +86,8 @@ def _append(url: str, partial: Path, size: int | None, progress: Callable[[str],
             return
         headers = build_hf_headers() | {"Accept-Encoding": "identity"}
         headers |= {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
-        with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as reply:
-            if reply.raise_for_status().status_code != httpx.codes.PARTIAL_CONTENT:
+        with get_session().stream("GET", url, headers=headers) as reply:
+            if reply.raise_for_status().status_code != httpx2.codes.PARTIAL_CONTENT:
                 file.seek(file.truncate(0))
             for block in reply.iter_bytes():
                 file.write(block)

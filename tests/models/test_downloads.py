@@ -5,6 +5,7 @@ import json
 import re
 import threading
 
+import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import save
@@ -13,8 +14,9 @@ from chatbot.errors import ChatbotError
 from chatbot.models import hub
 from chatbot.models.choice import EMBEDDED
 from chatbot.models.embedded.convert import convert
-from chatbot.models.embedded.files import READY
+from chatbot.models.embedded.files import READY, choose_file
 from tests.conftest import cache_settings, stop_models
+from tests.proxies import SocksProxy
 
 READY_FILE = "SmolLM3-Q4_K_M.gguf"
 TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
@@ -134,6 +136,51 @@ def test_nothing_is_downloaded_if_llama_cpp_cannot_run(chatbot, models, web, lib
     broken = chatbot.write("broken/xllamacpp.py", library).parent
     result = chatbot("basic", "hi", code=1, PYTHONPATH=str(broken))
     assert "llama.cpp cannot run" in result.stderr and advice in result.stderr and not web.visits
+
+
+@pytest.mark.parametrize(
+    ("model", "right", "others"),
+    [
+        ("a/M-GGUF", "Q4_K_M/M-Q4_K_M-00001-of-00002", "M-Q2_K Q4_K_M/M-Q4_K_M-00002-of-00002"),
+        ("a/M-GGUF", "M-Q4_K_M", "M-DRAFT-Q4_0 draft/M-Q4_0 mmproj-Q4_0 M-imatrix"),
+        ("a/M-MTP-GGUF", "M-MTP-Q4_K_M", "mtp-M-Q4_0"),
+        ("a/M-32B-GGUF", "M-32B-Q4_K_M", "M-0.5B-Q4_0"),
+        ("a/M-draft-GGUF", "draft-Q4_0", "draft-Q8_0"),
+        ("a/M-GGUF", "M-Q6_K", "M-Q2_K M-IQ1_S"),
+        ("a/M-GGUF:q8_0", "M.Q8_0", "M.Q4_0 mmproj-Q8_0"),
+        ("a/M-GGUF:F16", "M-long-F16", "M-BF16"),
+    ],
+)
+def test_which_file_is_the_model(model, right, others):
+    repository, _, wanted = model.partition(":")
+    files = [f"{name}.gguf" for name in (*others.split(), right)]
+    assert choose_file(repository, files, wanted) == files[-1]
+
+
+def test_a_quantisation_that_is_not_there_names_those_that_are():
+    with pytest.raises(ChatbotError, match=r"Q4_K. It has IQ2_M, Q4_K_M\."):
+        choose_file("a/M", ["M-Q4_K_M.gguf", "M.IQ2_M.gguf"], "Q4_K")
+
+
+def test_a_split_model_comes_through_a_proxy_and_answers(chatbot, models, web):
+    whole = gguf.GGUFReader(chatbot.folder / "source" / READY_FILE)
+    writer = gguf.GGUFWriter(chatbot.folder / "p-Q8_0.gguf", "smollm3", split_max_tensors=6)
+    for name, field in whole.fields.items():
+        if not name.startswith(("GGUF.", "general.architecture")):
+            writer.add_key_value(name, field.contents(), *field.types)
+    for tensor in whole.tensors:
+        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    parts = {f"Q8_0/{part.name}": part.read_bytes() for part in chatbot.folder.glob("p-Q8_0-*")}
+    models.publish("a/p", parts | {"p-Q4_0.gguf": b"other"})
+    with SocksProxy(web) as proxy:
+        chatbot.env |= {"HF_ENDPOINT": "http://hub.test", "ALL_PROXY": proxy.url}
+        assert "aaaa" in chatbot("basic", "-m", "local:a/p:Q8_0", "hi").stdout
+    assert len(parts) == 2 and sorted(models.sent) == sorted(parts)
+    assert "download" not in chatbot("basic", "-m", "local:a/p:Q8_0", "hi").stderr
 
 
 def test_a_thread_goes_on_with_its_own_local_model(chatbot, models, web):

@@ -15,7 +15,7 @@ from chatbot.background import in_thread
 from chatbot.events import Status, report
 from chatbot.models.backend import Abilities, Backend
 from chatbot.models.choice import Choice
-from chatbot.models.embedded import prompt
+from chatbot.models.embedded import prompt, resident
 from chatbot.models.embedded.reading import Reader
 from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
 from chatbot.models.embedded.router import Router, is_harmless
@@ -187,8 +187,9 @@ class EmbeddedBackend(Backend):
             from chatbot.models.embedded.files import fetch
 
             fetch(self.choice.model, file, lambda text: setattr(self, "progress", text))
+            file = self.choice.model_file(self.settings)  # a split model has another name
         self.progress = "loading the model"
-        large = file.stat().st_size > LARGE_BYTES
+        large = resident.size(file) > LARGE_BYTES
         tokens = LARGE_TOKENS if large else SMALL_TOKENS
         server = self.server = Server(self.settings, file, tokens)
         self._abilities = Abilities(

@@ -9,6 +9,7 @@ Its files are in a folder that only that user can open:
 - `*.unsaved`, one for each unsaved thread that it has read. It forgets when one is unlocked.
 """
 
+import glob
 import hashlib
 import json
 import os
@@ -99,6 +100,12 @@ def folder_for(cache: Path, model: Path) -> Path:
     (cache / "running").mkdir(mode=0o700, parents=True, exist_ok=True)
     (cache / "running" / name).mkdir(exist_ok=True)
     return cache / "running" / name
+
+
+def size(model: Path) -> int:
+    """With the other parts of a split model, which is named by its first."""
+    parts = model.parent.glob(glob.escape(model.name).replace("-00001-of-", "-?????-of-"))
+    return sum(part.stat().st_size for part in parts)
 
 
 def start(folder: Path, model: Path, tokens: int) -> Address:
