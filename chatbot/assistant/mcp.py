@@ -6,39 +6,55 @@ LangChain's adapter would lose an argument named `config`, fail on audio, and ne
 import asyncio
 import json
 import logging
-import re
-from contextlib import AsyncExitStack
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
 from tempfile import TemporaryFile
 from typing import Any
 
+import httpx2
 from fastmcp import Client
 from fastmcp.client.elicitation import ElicitResult
-from fastmcp.client.transports import StdioTransport
+from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
 from fastmcp.mcp_config import MCPConfig
 from langchain_core.tools import BaseTool
 from mcp import MCPError, types
 
 from chatbot import limits
+from chatbot.assistant.mcp_login import LOGIN_SECONDS, Login
 from chatbot.errors import ChatbotError, cause
 from chatbot.settings import Settings
+from chatbot.text import one_line
+from chatbot.transport import async_client
 
 START_SECONDS, CALL_SECONDS = 30, 300
+LONGEST_INSTRUCTIONS = 2_000
 logging.getLogger("fastmcp").handlers.clear()
 
 
 class Server:
     """Connects when it is needed, and so again after the server has died or its session expired."""
 
-    def __init__(self, entry: dict[str, Any], settings: Settings) -> None:
-        if not entry.keys() & {"command", "url"}:
-            raise ChatbotError("it has neither a command nor a url")
-        self._entry = {"max_sse_event_size": limits.PAGE_BYTES} | _expanded(entry, settings)
+    def __init__(
+        self, entry: dict[str, Any], settings: Settings, announce_login: Callable[[str], None]
+    ) -> None:
+        self._entry = {"max_sse_event_size": limits.PAGE_BYTES} | entry
+        self._announce_login, self.instructions = announce_login, ""
+        auth = {} if entry.get("auth") == "oauth" else entry.get("auth", {})
+        has_token = isinstance(auth, str) or "authorization" in map(
+            str.lower, entry.get("headers", {})
+        )
+        if "url" in entry and not has_token:
+            folder = settings.config_folder / "mcp-logins"
+            self._entry["auth"] = Login(entry["url"], auth, folder, self._await_login)
+        self._refused = False
         self._client: Client[Any] | None = None
         self._resources, self._connecting = AsyncExitStack(), asyncio.Lock()
 
     async def tools(self) -> list[BaseTool]:
-        async with asyncio.timeout(START_SECONDS):
-            listed = await (await self._connect()).list_tools()
+        client = await self._connect()
+        async with asyncio.timeout(START_SECONDS) as self._deadline:
+            listed = await client.list_tools()
+        self.instructions = one_line(client.instructions or "", LONGEST_INSTRUCTIONS)
         return [
             Tool(
                 server=self,
@@ -72,8 +88,21 @@ class Server:
         self._client = None
         await asyncio.gather(self._resources.pop_all().aclose(), return_exceptions=True)
 
+    def _await_login(self, address: str) -> None:
+        with suppress(RuntimeError):  # no deadline runs when a call is what needs the login
+            self._deadline.reschedule(asyncio.get_running_loop().time() + LOGIN_SECONDS + 5)
+        self._announce_login(address)
+
+    def _http(self, **arguments: Any) -> httpx2.AsyncClient:
+        async def note(response: httpx2.Response) -> None:
+            """The library's error does not tell the status."""
+            self._refused |= response.status_code in (401, 403)
+
+        self._refused = False
+        return async_client(**arguments, event_hooks={"response": [note]})
+
     async def _connect(self) -> Client[Any]:
-        async with self._connecting, asyncio.timeout(START_SECONDS):
+        async with self._connecting, asyncio.timeout(START_SECONDS) as self._deadline:
             if self._client is None:
                 entry = MCPConfig.from_dict({"mcpServers": {"one": self._entry}}).mcpServers["one"]
                 transport = entry.to_transport()
@@ -81,12 +110,17 @@ class Server:
                 if isinstance(transport, StdioTransport):
                     # Its log would be written over the prompt, and it must end with the chat.
                     transport.log_file, transport.keep_alive = log, False
+                elif isinstance(transport, SSETransport | StreamableHttpTransport):
+                    transport.httpx_client_factory = self._http  # type: ignore[assignment]
                 client = Client(transport, timeout=CALL_SECONDS, elicitation_handler=_decline)
                 try:
                     self._client = await self._resources.enter_async_context(client)
                 except Exception as error:
                     log.seek(0)
-                    raise ChatbotError(f"{cause(error)} {log.read()[-300:]}") from error
+                    why = cause(error).removeprefix("Client failed to connect: ")
+                    if self._refused and not isinstance(error.__cause__, ChatbotError):
+                        why = f"it wants a login or a valid token in `headers` ({one_line(why)})."
+                    raise ChatbotError(f"{why} {log.read()[-300:]}") from error
             return self._client
 
 
@@ -103,21 +137,6 @@ class Tool(BaseTool):
 
 async def _decline(*_: Any) -> Any:
     return ElicitResult(action="decline")
-
-
-def _expanded(value: Any, settings: Settings) -> Any:
-    """With ${NAME} and ${NAME:-default} filled in, so that no token need stand in the file."""
-
-    def fill(match: re.Match[str]) -> str:
-        if (found := settings.own(match[1]) or match[2]) is None:
-            raise ChatbotError(f"{match[1]} is not set")
-        return found
-
-    if isinstance(value, dict):
-        return {key: _expanded(inner, settings) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_expanded(inner, settings) for inner in value]
-    return re.sub(r"\$\{(\w+)(?::-(.*?))?\}", fill, value) if isinstance(value, str) else value
 
 
 def _acceptable(schema: dict[str, Any]) -> dict[str, Any]:
