@@ -44,7 +44,7 @@ def test_every_setting_and_slash_command_is_documented():
 @pytest.mark.parametrize(
     ("page", "asked", "result"),
     [
-        ("chat", call("count_words", text="a b"), "2"),
+        ("tools", call("count_words", text="a b"), "2"),
         ("architecture", call("reverse", word="ab"), "ba"),
     ],
 )
