@@ -28,9 +28,9 @@ def parse(assignment: str) -> Tuning:
 def checked(given: Mapping[Any, Any]) -> Tuning:
     """None stands for an option that is taken back."""
     tuning = {}
-    for spelt, value in given.items():
+    for spelt, raw in given.items():
         name = str(spelt).strip().replace("max-tokens", "max_tokens")
-        value = "off" if name == "effort" and value is False else value  # as YAML reads `off`
+        value: Any = "off" if name == "effort" and raw is False else raw  # as YAML reads `off`
         is_number = type(value) in (int, float)
         wanted, fits = {
             "temperature": ("a number from 0 to 2", is_number and 0 <= value <= 2),

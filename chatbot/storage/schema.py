@@ -55,6 +55,11 @@ SEARCH_2 = (
     "ALTER TABLE facts ADD COLUMN replaced_by INTEGER",
     # Whether a document was added by its own name, not with its folder. Format 1 does not say.
     "ALTER TABLE documents ADD COLUMN named INTEGER",
+    # Only an imported file can have dated a thread in the future.
+    """UPDATE threads SET imported = 1, updated = strftime('%Y-%m-%dT%H:%M:%f+00:00')
+        WHERE updated > date('now', '+2 days')""",
+)
+SEARCH_3 = (
     # How much the keyword index gathers before it writes. Fewer, larger parts need less merging.
     "INSERT INTO keywords (keywords, rank) VALUES ('hashsize', 32000000)",
     "CREATE INDEX passages_embedded ON passages (kind) WHERE vector IS NOT NULL",
@@ -62,10 +67,7 @@ SEARCH_2 = (
     """CREATE TABLE imports (
         origin TEXT PRIMARY KEY, thread TEXT NOT NULL UNIQUE REFERENCES threads ON DELETE CASCADE,
         seen TEXT NOT NULL)""",
-    # Only an imported file can have dated a thread in the future.
-    """UPDATE threads SET imported = 1, updated = strftime('%Y-%m-%dT%H:%M:%f+00:00')
-        WHERE updated > date('now', '+2 days')""",
 )
 
-SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2]
+SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2, SEARCH_3]
 POSTGRES_MIGRATIONS: list[tuple[str, ...]] = [SHARED, SHARED_2]

@@ -23,7 +23,7 @@ def test_each_provider_gets_its_own_key_and_no_other(chatbot, provider, other):
     chatbot("-m", "work:qwen3:8b", "one")
     chatbot("keys", "set", "work", stdin=f"\ufeff{OWN}\r\n")
     result = chatbot("-m", "work:qwen3:8b", "--thread", "t", "--trace", OWN)
-    assert [r.headers["Authorization"] for r in other.requests] == ["Bearer none", f"Bearer {OWN}"]
+    assert [r.headers["authorization"] for r in other.requests] == ["Bearer none", f"Bearer {OWN}"]
     assert other.requests[0].body["model"] == "qwen3:8b" and OWN not in result.stderr
     assert sys.platform == "win32" or (chatbot.home / "keys.json").stat().st_mode & 0o77 == 0
     assert [row["provider"] for row in chatbot.json("keys", "list")] == ["openai", "work"]
@@ -41,7 +41,7 @@ def test_a_key_is_asked_for_without_echo_and_picks_the_provider(chatbot, provide
     screen.until(lambda: "Key for anthropic" in screen.text).type(f"{OWN}\r")
     assert screen.exit_code() == 0 and OWN.encode() not in screen.raw
     chatbot("hi", **NO_KEY)
-    assert OWN in provider.requests[0].headers.values()
+    assert OWN in str(provider.requests[0].headers)
 
 
 def test_models_are_listed_named_and_completed(chatbot, provider):

@@ -115,7 +115,9 @@ def test_another_providers_turns_are_put_in_the_form_that_a_server_insists_on(pr
 def test_anthropics_thinking_is_shown_and_goes_back_in_later_turns(provider):
     def thinking(events):
         yield next(events)
-        yield event("content_block_start", index=9, content_block={"type": "thinking"})
+        yield event(
+            "content_block_start", index=9, content_block={"type": "thinking", "thinking": ""}
+        )
         for delta in (
             {"type": "thinking_delta", "thinking": "hmm"},
             {"type": "signature_delta", "signature": "SEAL"},

@@ -22,13 +22,13 @@ from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.storage.passages import split
 from chatbot.storage.picking import nearest, pick
-from chatbot.text import paragraphs, stems
+from chatbot.text import paragraphs
 
 # Little and near: it reads slowly, and overlooks an answer that stands among much else.
 MATERIAL_CHARACTERS, PIECE_CHARACTERS = 900, 300
 PART_CHARACTERS = 4_000
 # Chances of a yes. The model is unsure whether a text has an answer, and sure about a given one.
-SURELY_NOT, LIKELY, SURELY = 0.05, 0.7, 0.9
+UNLIKELY, LIKELY, SURELY = 0.25, 0.7, 0.9
 DRAFT_TOKENS, SUMMARY_TOKENS = 32, 120
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
 VERIFY = """\
@@ -116,20 +116,13 @@ class Reader:
     async def _states_the_answer(self, turns: Turns, texts: list[str], question: str) -> bool:
         """The requests begin with the same material, which is therefore read only once."""
         material = paragraphs(*texts, f"Question: {question}")
-        stated = await self.chance_of_yes(_asking(turns, material, CHECK))
-        if stated < SURELY_NOT:
+        if await self.chance_of_yes(_asking(turns, material, CHECK)) < UNLIKELY:
             return False
         draft = await self.write(_asking(turns, material, ANSWER), DRAFT_TOKENS)
         if not all(number in _digits(material) for number in re.findall(r"\d{3,}", _digits(draft))):
             return False
-        if await self.chance_of_yes(_asking(turns, material, VERIFY.format(draft=draft))) < SURELY:
-            return False
-        # Among several texts it confirms an answer that takes its subject from one and its value
-        # from another. So the text that has the value must do alone.
-        new, asked = stems(draft) - stems(question), stems(question)
-        source = max(texts, key=lambda text: (len(new & stems(text)), len(asked & stems(text))))
-        alone = _asking([], source, f"Question: {question}", VERIFY.format(draft=draft))
-        return stated > SURELY or await self.chance_aside(alone) > LIKELY
+        verify = _asking(turns, material, VERIFY.format(draft=draft))
+        return await self.chance_of_yes(verify) > SURELY
 
     async def _is(self, question: str, words: str) -> float:
         return await self.chance_aside(_asking([], question.format(request=words[:400])))

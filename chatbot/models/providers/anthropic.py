@@ -36,4 +36,6 @@ def arguments(fields: Fields, schema: dict[str, Any] | None) -> dict[str, Any]:
     if schema is not None:
         form = {"format": {"type": "json_schema", "schema": schema}}
         fields = fields | {"output_config": fields.get("output_config", {}) | form}
-    return {"extra_body": fields}
+    # Unless LangChain knows of the thinking, it streams the text in another form than the thoughts.
+    thinks = fields.get("thinking", {"type": "disabled"}) != {"type": "disabled"}
+    return {"extra_body": fields} | ({"thinking": {"type": "adaptive"}} if thinks else {})

@@ -33,7 +33,7 @@ def effort(level: str, dialect: str) -> dict[str, Any]:
 
 def take_own_fields(chunk: dict[str, Any]) -> dict[str, Any]:
     """In a form that adds up from chunk to chunk. What stays in the chunk is OpenAI's form."""
-    delta = next(iter(chunk.get("choices") or []), {}).get("delta") or {}
+    delta = (chunk["choices"][0].get("delta") or {}) if chunk.get("choices") else {}
     own = {name: delta[name] for name in TEXTS if isinstance(delta.get(name), str)}
     # Wrapped, or LangChain would join the parts that have one `index`, field by field.
     own["details"] = [{"part": part} for part in delta.get("reasoning_details") or []]
