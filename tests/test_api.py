@@ -90,7 +90,7 @@ def test_a_stream_yields_typed_events_and_may_be_left(chatbot, provider):
     provider.says(call("double", n=2), "Four.", Say("So far", stall=30))
     with Chat("t", tools=[double]) as chat:
         *events, turn = chat.stream("go")
-        assert Status("double {'n': 2}") in events and Text("Four.") in events
+        assert Status("using double with n 2") in events and Text("Four.") in events
         assert isinstance(turn, Turn) and turn.answer == "Four."
         assert next(e for e in chat.stream("again") if isinstance(e, Text)).text == "So far"
         assert chat.send("last").answer == "You said: last"

@@ -135,7 +135,7 @@ def _thought(chunk: AIMessageChunk) -> str:
             return text
     blocks = [] if isinstance(chunk.content, str) else chunk.content
     return "".join(
-        block.get("thinking", "") + "".join(part["text"] for part in block.get("summary", []))
+        (block.get("thinking") or "") + "".join(part["text"] for part in block.get("summary") or [])
         for block in blocks
         if isinstance(block, dict)
     )

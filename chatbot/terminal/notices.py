@@ -28,8 +28,8 @@ def introduce(screen: Screen, session: Session) -> None:
         screen.once(choice.download_notice)
     if choice.model == EMBEDDED and (session.interactive or not session.model_is_ready):
         screen.once(
-            "This model runs on your computer. For a provider's, run `chatbot keys set openai`, "
-            "or name another of `chatbot providers list`."
+            "This model runs on your computer. For a provider's, run `chatbot keys set openai` "
+            "or set OPENAI_API_KEY. `chatbot providers list` shows the others."
         )
         if model := _ollamas_model(session.settings):
             screen.once(

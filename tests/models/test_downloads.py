@@ -96,7 +96,7 @@ def test_with_no_key_the_download_is_announced_and_not_begun(terminal, models, w
     web.routes.clear()
     screen = terminal("chat", size=(200, 24)).say("/tools")
     assert "on this computer" in screen.lines[0] and "1.9 GB" in screen.lines[1]
-    assert "OPENAI_API_KEY" in screen.lines[2] and not web.visits
+    assert "keys set openai" in screen.lines[2] and not web.visits
     assert "Cannot download" in screen.say("hello").text
 
 

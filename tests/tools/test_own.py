@@ -88,7 +88,7 @@ def test_a_files_tools_are_offered_and_their_failures_are_results(chatbot, provi
 def test_a_blocking_tool_delays_neither_ctrl_c_nor_the_exit(terminal, chatbot, provider):
     provider.says(call("hang"))
     screen = terminal("chat", "--tools", chatbot.write("mine.py", TOOLS)).ready().type("go\r")
-    screen.sees("hang {}").type("\x03").ready(10).type("\x04")
+    screen.sees("using hang").type("\x03").ready(10).type("\x04")
     assert screen.until(lambda: "Resume with" in screen.text, 10).exit_code() == 0
 
 
