@@ -30,7 +30,8 @@ def test_a_page_is_current_and_its_commands_and_links_work(chatbot, page):
     shutil.copy(ROOT / "README.md", chatbot.folder)
     shutil.copy(ROOT / "docs/scripting.md", chatbot.write("docs/scripting.md", ""))
     for line in "".join(blocks(page, "sh")).splitlines():
-        chatbot(*shlex.split(line, comments=True)[3:])
+        if words := shlex.split(line, comments=True):
+            chatbot(*words[3:])
     links = re.findall(r"\]\((?!http)([^)#]+)", text_of(page))
     assert [link for link in links if not (page.parent / link).exists()] == []
 

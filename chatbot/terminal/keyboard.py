@@ -67,9 +67,9 @@ def held_back() -> Iterator[None]:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
-def read_piped(limit: int = limits.MESSAGE_BYTES) -> str:
-    data = sys.stdin.buffer.read(limit + 1)
-    limits.check_size("The piped text", len(data), limit)
+def read_piped() -> str:
+    data = sys.stdin.buffer.read(limits.MESSAGE_BYTES + 1)
+    limits.check_size("The piped text", len(data), limits.MESSAGE_BYTES)
     return decode(data, "The piped input")
 
 

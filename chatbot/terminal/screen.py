@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import sys
 import textwrap
 import time
@@ -85,10 +86,12 @@ class Screen:
             self.end_reply()
 
     def prose(self, text: str, style: str = DIM) -> None:
-        """A note that is broken between words. Others hold commands, which must stay one line."""
+        """A note that is broken between words, but not within a command in backticks."""
         if is_terminal(sys.stderr):
             text, width = self._clean(text), size(sys.stderr)[0]
+            text = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
             text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+            text = text.replace("\0", " ")
         self.note(text, style)
 
     def error(self, text: str) -> None:
