@@ -19,7 +19,8 @@ from chatbot.events import Event
 from chatbot.models.chat_model import ChatModel, backend_for
 from chatbot.models.choice import Choice, choose
 from chatbot.models.embeddings import embedder_for
-from chatbot.readers.attachments import attach, user_message
+from chatbot.readers.attachments import user_message
+from chatbot.readers.gathering import gather
 from chatbot.settings import Options, Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Threads
@@ -111,7 +112,7 @@ class Chat:
     async def _send(self, text: str, files: Files) -> Turn:
         if not (text.strip() or files):
             raise UsageError("The message is empty.")
-        attachments = [await attach(os.fspath(file), self._session.settings) for file in files]
+        attachments = [a for file in files for a in await gather(os.fspath(file), self._session.settings)]
         return await (await self._session.run()).send(user_message(text, attachments))
 
 

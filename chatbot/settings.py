@@ -23,7 +23,7 @@ KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY", "TAVILY_API_KEY
 # LangChain's own packages for these services read them too.
 SHARED_KEYS = tuple(f"{n}_API_KEY" for n in ("OPENROUTER", "GEMINI", "GROQ", "DEEPSEEK", "MISTRAL"))
 ADDRESSES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST", "SEARXNG_URL")
-OWN = ("CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
+OWN = ("CHATBOT_COMMAND_TIMEOUT", "CHATBOT_EMBEDDINGS", "CHATBOT_ALLOW_HOSTS", "CHATBOT_HOME")
 NAMES = (*MODELS, *KEYS, *SHARED_KEYS, *ADDRESSES, *OWN)
 # Each of these picks a model.
 CHOOSING = ("CHATBOT_MODEL", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL")
@@ -57,6 +57,7 @@ class Options:
     docs: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     mcp: tuple[str, ...] = ()
+    workspace: str | None = None
     policy: str | None = None
     output: str | None = None
     force: bool = False
@@ -150,6 +151,10 @@ class Settings:
 
     def origin(self, name: str) -> str | None:
         return self._found[name][1] if name in self._found else None
+
+    def is_from_environment(self, name: str) -> bool:
+        """And not from a `.env` by way of `export`."""
+        return self.origin(name) in (ENVIRONMENT, None)
 
     def number(self, name: str) -> float | None:
         if (value := self.get(name)) is None:

@@ -41,6 +41,11 @@ def printable(text: str) -> str:
     return storable(_CONTROLS.sub("", text))
 
 
+def escaped(text: str) -> str:
+    """For text that is to be judged: what `printable` would drop is spelt out instead."""
+    return storable(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
+
+
 def one_line(text: str, width: int = 80) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"

@@ -40,9 +40,12 @@ def remembering(
 
 def build(resources: Resources) -> Program:
     library = [] if resources.library.is_empty() else [documents_tool(resources.library)]
-    program = remembering(
-        resources, [*search_tools(resources), calculate, *library, *resources.more_tools]
-    )
+    tools = [*search_tools(resources), calculate, *library, *resources.more_tools]
+    if root := resources.options.workspace:
+        from chatbot.workspace.tools import workspace_tools
+
+        tools += workspace_tools(root, resources.settings)
+    program = remembering(resources, tools)
     if resources.options.offers_tools and resources.personal:
         program.late_tools = OwnTools(program.toolbox.tools, resources.settings, resources.options)
     return program

@@ -31,7 +31,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Part 2: tools": [stages.search],
     "Part 3: documents and memory": [stages.rag, stages.memory],
     "Part 4: a workflow": [stages.research],
-    "All together": [stages.chat],
+    "All together": [stages.chat, stages.shell],
     "Extras": [stages.support, stages.patterns],
     "Other commands": [
         graph.graph,

@@ -57,6 +57,12 @@ chat = conversational(
     shared.tools,
     shared.saved,
     shared.no_save,
+    click.option(
+        "--workspace",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True),
+        metavar="DIR",
+        help="Let the model read this folder and, if you approve, edit it and run commands.",
+    ),
     shared.repeated("--tools", type=EXISTING_FILE, help="Offer this Python file's @tool functions"),
     shared.repeated("--mcp", type=EXISTING_FILE, help="Use the servers of this mcpServers JSON"),
 )
@@ -70,6 +76,23 @@ support = conversational(
     click.option("--policy", type=EXISTING_PATH, help="The shop's own refund policy."),
     shared.flag("--serve-mcp", help="Serve the order tools over MCP on stdio."),
 )
+
+
+@click.command()
+@click.argument("request", nargs=-1, required=True)
+@shared.together(shared.model, shared.trace)
+@click.pass_obj
+def shell(context: Context, request: tuple[str, ...], model: str | None, trace: bool) -> int:
+    """Propose a command; run, edit or explain it at a key press."""
+    from chatbot.settings import Options
+    from chatbot.storage.database import Database
+    from chatbot.storage.threads import Threads
+    from chatbot.terminal import proposal
+
+    options = Options(model=model, system=proposal.system_prompt(), max_turns=0)
+    session = context.session(options, Threads(Database()), trace=trace)
+    command = context.run(lambda: proposal.agree(context.screen, session, " ".join(request)), session)
+    return proposal.run(command) if command else 0
 
 
 @click.command()

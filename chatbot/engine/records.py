@@ -36,7 +36,7 @@ def to_record(message: AIMessage | ToolMessage) -> Record:
     record: Record = {"id": message.id, "role": "assistant", "content": str(message.text)}
     details: dict[str, Any] = {
         key: notes(message).get(key)
-        for key in ("sources", "usage", "cut_off", "unsupported", "native")
+        for key in ("sources", "usage", "cut_off", "unsupported", "native", "undo")
     }
     if isinstance(message, AIMessage):
         calls = [{"id": c["id"], "name": c["name"], "args": c["args"]} for c in message.tool_calls]

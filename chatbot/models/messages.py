@@ -26,6 +26,7 @@ class Notes(TypedDict, total=False):
     unsupported: bool  # an answer says that its material lacks what was asked
     transient: bool  # a tool's result that is not kept after its turn
     quiet: bool  # a tool's result that the model need not read
+    undo: dict[str, Any]  # how to take back the change that a tool made to a file
     usage: dict[str, int]
     cut_off: bool
     broken: list[str]  # the ids of the calls whose arguments could not be read

@@ -1,8 +1,10 @@
 """An estimate of tokens that needs no tokenizer and so suits every model."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from langchain_core.messages import AIMessage, BaseMessage
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
 
 BYTES_PER_TOKEN = 4
 PER_MESSAGE = 4
@@ -14,15 +16,15 @@ def text_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
-def tokens(messages: Iterable[BaseMessage]) -> int:
+def tokens(messages: Iterable["BaseMessage"]) -> int:
     total = 0
     for message in messages:
         content = message.content
         total += PER_MESSAGE + text_tokens(content if isinstance(content, str) else message.text)
         if isinstance(content, list):
             total += PER_IMAGE * sum(isinstance(b, dict) and b["type"] == "image" for b in content)
-        if isinstance(message, AIMessage) and message.tool_calls:
-            total += text_tokens(str(message.tool_calls))
+        if calls := getattr(message, "tool_calls", None):
+            total += text_tokens(str(calls))
     return total
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 _CREDENTIAL_NAME = re.compile(
     r"id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|.*\.(env|pem|ppk|p8|p12|pfx|jks|keystore|kdbx|ovpn)"
-    r"|.*\.(env\.\w+|tfvars|tfstate)|_?(netrc|htpasswd|pgpass|kubeconfig|credentials)(\.conf)?"
+    r"|.*\.(env\.\w+|tfvars|tfstate)|keys\.json"
+    r"|[._]?(netrc|htpasswd|pgpass|kubeconfig|(git-)?credentials|npmrc|pypirc|envrc)(\.conf)?"
     r"|(.*[._-])?(credentials?|secrets?|tokens?|auth|service[_-]?account|access_?keys)([._-].*)?"
     r"\.(json|ya?ml|toml|ini|csv|xml|cfg|conf|properties)",
     re.IGNORECASE,

@@ -1,5 +1,6 @@
 """The files of a folder that its owner would call their documents."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -15,17 +16,17 @@ Rules = list[tuple[str, GitIgnoreSpec]]
 Notify = Callable[[str], None]
 
 
-def walk(folder: Path, notify: Notify) -> Iterator[str]:
+def walk(folder: Path, notify: Notify, depth: float = math.inf) -> Iterator[str]:
     """Leaves out hidden files, links, and what a `.gitignore` of the same repository excludes."""
     chain = [folder, *folder.parents]
     root = next((n for n, parent in enumerate(chain) if (parent / ".git").exists()), 0)
     above = reversed(chain[1 : root + 1])
     rules = [rule for parent in above for rule in _rules(str(parent), notify)]
     # A folder that is itself ignored was named on purpose.
-    return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules, notify)
+    return _walk(str(folder), [] if _ignored(f"{folder}/", rules) else rules, notify, depth)
 
 
-def _walk(folder: str, rules: Rules, notify: Notify) -> Iterator[str]:
+def _walk(folder: str, rules: Rules, notify: Notify, depth: float) -> Iterator[str]:
     try:
         rules = rules + _rules(folder, notify)
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -36,8 +37,8 @@ def _walk(folder: str, rules: Rules, notify: Notify) -> Iterator[str]:
         if entry.name.startswith(".") or entry.is_symlink():
             continue
         if entry.is_dir():
-            if not _ignored(f"{entry.path}/", rules):
-                yield from _walk(entry.path, rules, notify)
+            if depth and not _ignored(f"{entry.path}/", rules):
+                yield from _walk(entry.path, rules, notify, depth - 1)
         elif entry.is_file() and not _ignored(entry.path, rules):
             yield entry.path
 

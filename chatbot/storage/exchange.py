@@ -113,8 +113,8 @@ def import_thread(
 
 
 def _portable(record: Record) -> Record:
-    """A provider's reasoning is shown to nobody, so a file could hide orders in it."""
-    return {key: value for key, value in record.items() if key != "native"}
+    """Without what is shown to nobody: a file could hide orders in it, or a file to write."""
+    return {key: value for key, value in record.items() if key not in ("native", "undo")}
 
 
 def _markdown(record: Record) -> str:

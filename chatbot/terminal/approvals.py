@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chatbot.engine.approvals import Decision, describe
-from chatbot.terminal.screen import BOLD, Screen
+from chatbot.terminal.screen import BOLD, DIM, GREEN, RED, Screen
+
+DIFF_STYLES = {"+": GREEN, "-": RED, "@": DIM}
 
 
 @dataclass
@@ -15,7 +17,7 @@ class Reviewer:
 
     async def decide(self, request: dict[str, Any]) -> Decision | None:
         """None if nobody can be asked, or they leave it for later."""
-        routine = request.get("routine")
+        routine = request.get("routine") and not request.get("each_time")
         # "Always" covers the tool, but not a warning that the user has yet to see.
         kind = f"{request['action']} {request['details'].get('note', '')}"
         if routine and kind in self.always:
@@ -25,7 +27,9 @@ class Reviewer:
         from chatbot.terminal.prompt import ask
 
         self.screen.waiting("")
-        self.screen.note(f"Approval needed: {describe(request)}", BOLD)
+        for line in f"Approval needed: {describe(request)}".split("\n"):
+            in_diff = "diff" in request["details"] and line.startswith("    | ")
+            self.screen.note(line, DIFF_STYLES.get(line[6:7], "0") if in_diff else BOLD)
         choices = (
             "[y]es, [n]o, [a]lways for this tool, [l]ater" if routine else "[y]es, [n]o, [l]ater"
         )

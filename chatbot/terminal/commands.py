@@ -20,12 +20,13 @@ from chatbot.storage.threads import Thread, typed
 from chatbot.terminal import listings
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.drawing import show
+from chatbot.terminal.files import offer_to_take_back
 from chatbot.terminal.notices import introduce
 
 Command = Callable[[Conversation, str], Awaitable[None]]
 COMMANDS: dict[str, tuple[str, Command]] = {}
 KEYS = """Ctrl-J new line · Ctrl-X Ctrl-E editor · Ctrl-R search history · Tab complete
-Ctrl-C stop the reply · Ctrl-D leave"""
+Ctrl-C stop the reply · Ctrl-D leave · @path attach a file · !command attach its output"""
 
 
 def command(usage: str) -> Callable[[Command], Command]:
@@ -151,6 +152,7 @@ async def undo(chat: Conversation, number: str) -> None:
     if 0 < held < turns:
         raise ChatbotError(f"This thread has only {held} to take back, so nothing was changed.")
     run = await chat.session.run()
+    await _offer_edits(chat, turns)
     with store.database.transaction():
         *_, first = [run.undo() for _ in range(turns)]
     store.database.scrub()
@@ -172,6 +174,7 @@ async def edit(chat: Conversation, text: str | None) -> None:
     files = [Attachment(*file) for file in attached(old["content"]) if "typed" in old]
     images = [Attachment("", image=image) for image in old.get("images", [])]
     message = user_message(text, files + images)
+    await _offer_edits(chat)
     with (await chat.session.run()).retrying():
         await chat.send(message)
     store.database.scrub()
@@ -180,6 +183,7 @@ async def edit(chat: Conversation, text: str | None) -> None:
 @command("/retry")
 async def retry(chat: Conversation, _: str) -> None:
     """answer the last message again"""
+    await _offer_edits(chat)
     with (await chat.session.run()).retrying() as message:
         await chat.send(message)
 
@@ -236,9 +240,22 @@ async def set_option(chat: Conversation, text: str) -> None:
 
 @command("/file PATH_OR_URL")
 async def file(chat: Conversation, source: str) -> None:
-    """attach a file, an image or a page to the next message"""
+    """attach a file, a folder, a pattern or a page to the next message"""
     await chat.attach([_path(source)])
-    chat.screen.note(f"{chat.attachments[-1].name} goes with your next message.")
+
+
+@command("/workspace [DIR|off]")
+async def workspace(chat: Conversation, name: str) -> None:
+    """show, set or leave the folder that the model may work in"""
+    options, folder = chat.session.options, Path(_path(name)).expanduser().resolve()
+    if chat.session.thread.stage != "chat":
+        raise ChatbotError("Only `chatbot chat` can work in a folder.")
+    if name and name != "off" and not folder.is_dir():
+        raise ChatbotError(f"There is no folder {name}.")
+    if name:
+        options.workspace = None if name == "off" else str(folder)
+        await chat.session.apply_settings()
+    chat.screen.note(f"workspace: {options.workspace or 'none; /workspace . opens this folder'}")
 
 
 @command("/copy [code]")
@@ -316,6 +333,11 @@ async def graph(chat: Conversation, _: str) -> None:
     from chatbot.terminal.diagram import Diagram
 
     chat.screen.out(Diagram((await chat.session.run()).program.graph).text())
+
+
+async def _offer_edits(chat: Conversation, turns: int = 1) -> None:
+    store, thread = chat.session.threads, chat.session.thread
+    await offer_to_take_back(chat, store.messages(thread, store.turn_start(thread, turns)))
 
 
 async def _switch(chat: Conversation, thread: Thread, new: bool = False) -> None:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError, CutOff, Interrupted, Paused, UsageError
-from chatbot.readers.attachments import Attachment, attach, user_message
+from chatbot.models.tokens import PER_IMAGE, text_tokens
+from chatbot.readers.attachments import Attachment, user_message
+from chatbot.readers.gathering import gather
 from chatbot.storage.threads import Record, typed
 from chatbot.terminal import listings
 from chatbot.terminal.drawing import show
@@ -35,8 +37,20 @@ class Conversation:
         self.screen.muted = self.session.options.as_json or self.session.options.extract
 
     async def attach(self, sources: Sequence[str]) -> None:
-        with self.screen.busy("reading the attachment"):
-            self.attachments += [await attach(s, self.session.settings) for s in sources]
+        """All of them, or none."""
+        found: list[Attachment] = []
+        for source in sources:
+            files = await show(self.screen, gather(source, self.session.settings), f"reading {source}")
+            if self.session.interactive or [file.name for file in files] != [source]:
+                self.announce(source, files)
+            found += files
+        self.attachments += found
+        self.attachments = list({file.name: file for file in self.attachments}.values())
+
+    def announce(self, source: str, files: Sequence[Attachment]) -> None:
+        size = sum(PER_IMAGE if file.image else text_tokens(file.text) for file in files)
+        count = "" if files[0].name == source else f"{len(files)} file{'s' * (len(files) > 1)}, "
+        self.screen.note(f"· attached {source} ({count}about {size:,} tokens)")
 
     async def once(self, text: str) -> None:
         if not (text.strip() or self.attachments):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from chatbot.errors import ChatbotError
-from chatbot.terminal import commands
+from chatbot.terminal import commands, files
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.keyboard import held_back
 from chatbot.terminal.notices import say_how_to_resume
@@ -40,8 +40,10 @@ async def in_terminal(chat: Conversation) -> None:
                     break
                 if commands.is_command(text):
                     await chat.survive(commands.perform(chat, text))
+                elif text.startswith("!") and "\n" not in text:  # a pasted ![image] is no command
+                    await chat.survive(files.run_own_command(chat, text[1:].strip()))
                 elif text.strip():
-                    await chat.survive(chat.say(text))
+                    await chat.survive(files.say_with_mentions(chat, text))
         finally:
             prompt.close()
     chat.failed = False

@@ -24,6 +24,8 @@ def introduce(screen: Screen, session: Session) -> None:
         screen.note(f"{thread.stage} · {choice.model} on {choice.place}{name} · /help")
         if session.options.all_tuning:
             screen.note(f"options: {describe(session.options.all_tuning)}")
+        if session.options.workspace:
+            screen.note(f"workspace: {session.options.workspace}")
     if not session.model_is_ready:
         screen.once(choice.download_notice)
     if choice.model == EMBEDDED and (session.interactive or not session.model_is_ready):
@@ -58,6 +60,8 @@ def say_how_to_resume(screen: Screen, session: Session) -> None:
     # A workflow keeps its options. A conversation takes them anew each time.
     limits = [] if session.stage.workflow else ["no_web", "no_tools", "confirm_tools"]
     flags = [f" --{name.replace('_', '-')}" for name in limits if getattr(session.options, name)]
+    if folder := session.options.workspace:
+        flags.append(f" --workspace {shlex.quote(folder)}")
     flags += [" --database URL"] if session.threads.database.shared else []
     name = shlex.quote(session.thread.name)
     screen.note(f"Resume with: chatbot {session.stage.command} --thread {name}{''.join(flags)}")

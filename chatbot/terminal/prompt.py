@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -67,6 +68,7 @@ class Words(Completer):
         if found := [choice for choice in choices or () if choice.startswith(word)]:
             return [Completion(choice, -len(word)) for choice in found]
         path = rest if command in ("/file", "/export") else line.rpartition(" ")[2]
+        path = path.removeprefix("@")
         return PathCompleter(expanduser=True).get_completions(Document(path), complete_event)
 
 
@@ -130,7 +132,7 @@ class Prompt:
         self._output.flush()
 
 
-async def ask(question: str, *, fresh: bool = False) -> str | None:
+async def ask(question: str, *, fresh: bool = False, **options: Any) -> str | None:
     """One line, or None for Ctrl-D. With `fresh`, nothing typed before the question counts."""
     keys, output = terminal()
     if fresh:
@@ -145,6 +147,22 @@ async def ask(question: str, *, fresh: bool = False) -> str | None:
         question, input=keys, output=output, interrupt_exception=Interrupted
     )
     try:
-        return await session.prompt_async(handle_sigint=False)
+        return await session.prompt_async(handle_sigint=False, **options)
     except EOFError:
         return None
+
+
+async def ask_for_key(question: str, letters: str) -> str | None:
+    """One of these letters, with no Enter after it. Other keys, and pasted text, do nothing."""
+    bindings = KeyBindings()
+
+    @bindings.add(Keys.Any)
+    @bindings.add(Keys.Enter)
+    @bindings.add(Keys.BracketedPaste)
+    def choose(event: KeyPressEvent) -> None:
+        pressed = event.key_sequence[0].key.lower()
+        if pressed in list(letters):
+            event.current_buffer.text = pressed
+            event.app.exit(result=pressed)
+
+    return await ask(question, fresh=True, key_bindings=bindings)

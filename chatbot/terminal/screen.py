@@ -23,7 +23,7 @@ SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_SECONDS = 0.08
 # A pipe cannot take words back, and a reply's first ones may turn out to be thinking.
 HOLD_SECONDS = 0.4
-DIM, RED, BOLD = "2", "31", "1"
+DIM, RED, GREEN, BOLD = "2", "31", "32", "1"
 
 
 def is_terminal(stream: TextIO) -> bool:
@@ -130,6 +130,11 @@ class Screen:
             self._redraw_soon()
         self._stream.feed(text)
         self._changed = True
+
+    def verbatim(self, text: str) -> None:
+        """A piece of a command's output."""
+        self._held += self._clean(text)
+        self._release(0)
 
     def retract(self) -> None:
         """What can still be taken back of the answer goes, and the next words begin it anew."""

@@ -53,13 +53,20 @@ class Declined(ChatbotError):
 
 
 def decide(
-    action: str, details: dict[str, Any], *, routine: bool = False, replaces: bool = False
+    action: str,
+    details: dict[str, Any],
+    *,
+    routine: bool = False,
+    each_time: bool = False,
+    replaces: bool = False,
 ) -> tuple[bool, str]:
-    """Pause the graph for a human. Only a `routine` action may be approved in advance.
+    """Pause the graph for a human. Only a `routine` action may be approved in advance, and one
+    that is asked `each_time` only by `--yes`.
 
     A request that `replaces` another could be mistaken for it, so it is approved only by its id.
     """
     request = {"kind": "approval", "action": action, "routine": routine, "details": details}
+    request |= {"each_time": True} if each_time else {}
     if replaces:
         request["replaces"] = True
         # LangGraph keeps an answer that named no id, and would give it to this request as well.
@@ -70,9 +77,7 @@ def decide(
     return answer.get("approved") is True, str(answer.get("reason") or "")
 
 
-def require_approval(
-    action: str, details: dict[str, Any], *, routine: bool = False, replaces: bool = False
-) -> None:
-    approved, reason = decide(action, details, routine=routine, replaces=replaces)
+def require_approval(action: str, details: dict[str, Any], **kind: bool) -> None:
+    approved, reason = decide(action, details, **kind)
     if not approved:
         raise Declined(f"Declined: {reason}" if reason else "Declined.")

@@ -96,6 +96,8 @@ class Toolbox:
         )
         if template is not None and isinstance(result.artifact, list):
             notes(message)["sources"] = result.artifact
+        elif template is not None and isinstance(result.artifact, dict):
+            notes(message)["undo"] = result.artifact
         notes(message)["transient"] = trait(tool, "transient", False)
         notes(message)["quiet"] = trait(tool, "quiet", False)
         return {"messages": [message]}
