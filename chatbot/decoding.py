@@ -1,21 +1,56 @@
 """Bytes become text."""
 
+import codecs
 import io
+import re
+from collections.abc import Callable
+from contextlib import suppress
 
 from chatbot.errors import ChatbotError
+from chatbot.events import Status, report
 
-# What editors and spreadsheets write. Among more encodings, a guess would garble text silently.
-ENCODINGS = ["utf_16", "cp1252"]
+Notify = Callable[[str], None]
+# No editor offers these, and they would win a guess at a few accents.
+RARE = ["cp862", "cp864", "cp856", "cp869", "cp1006", "cp720", "hp-roman8", "hz", "utf-7"]
+# Logs hold colour codes and holes, for which the detector would call them binary.
+_LOG_NOISE = re.compile(rb"\x1b\[[\d;?]*[A-Za-z]|(?:\0{4})+")
 
 
-def decode(data: bytes, name: str) -> str:
-    """The text of a file as it was saved, with plain line ends. Valid UTF-8 is never guessed at."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+def show_status(text: str) -> None:
+    report(Status(text))
 
-        text = str(from_bytes(data, cp_isolation=ENCODINGS).best() or "\0")
-    if text.count("\0") * 4 > len(text):  # a log may have a few; UTF-16 and programs have many
-        raise ChatbotError(f"{name} is a binary file, or text in an encoding other than UTF-8.")
-    return io.StringIO(text.replace("\0", ""), newline=None).read().removeprefix("\ufeff")
+
+def encoding_of(data: bytes, name: str = "The file") -> str:
+    """A codec that turns the text back into the same bytes. A byte-order mark reads as U+FEFF."""
+    with suppress(UnicodeDecodeError):
+        if not _is_binary(data.decode()):  # loading the detector would add 0.1 s to every start
+            return "utf-8"
+    import chardet
+
+    sample = _LOG_NOISE.sub(b"", data)
+    found = chardet.detect(
+        sample,
+        max_bytes=len(data),
+        compat_names=False,
+        prefer_superset=True,
+        exclude_encodings=RARE,
+    )["encoding"]
+    if not found or _is_binary(data.decode(found, "replace")):
+        raise ChatbotError(f"{name} is a binary file.")
+    if found in ("utf-16", "utf-32"):  # these would write this computer's byte order
+        return found + ("-le" if data.startswith(codecs.BOM_LE) else "-be")
+    return found.removesuffix("-sig")
+
+
+def decode(data: bytes, name: str, notify: Notify = show_status) -> str:
+    """The text of a file as it was saved, with plain line ends."""
+    encoding = encoding_of(data, name)
+    if not encoding.startswith("utf"):
+        notify(f"{name} is read as {encoding}")
+    text = data.decode(encoding, "replace").replace("\0", "")
+    return io.StringIO(text, newline=None).read().removeprefix("\ufeff")
+
+
+def _is_binary(text: str) -> bool:
+    """A log may have a few NULs. Programs, and UTF-16 taken for UTF-8, have many such codes."""
+    return "\0" in text and sum(map(text.count, "\0\1\2\3\4\5\6\x0e")) * 4 > len(text)
