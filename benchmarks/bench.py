@@ -20,6 +20,8 @@ def scratch(model=None):
     """The command with an empty home. With no model named, it talks to the scripted provider."""
     with tempfile.TemporaryDirectory() as folder:
         chatbot = Chatbot(folder, provider := Provider(), web := Web())
+        # Time and memory are a cold start's unless a benchmark says otherwise.
+        chatbot.env |= {"CHATBOT_WARM": "0", "XDG_RUNTIME_DIR": folder}
         if model:
             for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST"):
                 del chatbot.env[name]

@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks.bench import measure, medians, row, scratch, spawn
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
+from tests.conftest import wait_for
 from tests.researcher import Researcher
 from tests.servers import Say, call
 
@@ -97,6 +98,7 @@ class Race:
             "one-shot, OpenAI's Responses protocol", ["chat", "hi"], ["-m", "responses", "hi"]
         )
         del self.env["CHATBOT_OPENAI_API"]
+        self.warm()
         self.provider.otherwise = Say(markdown(40_000), chunk=4)
         self.command("one-shot, a 40 KB answer in 10,000 chunks", ["chat", "hi"], ["hi"], times=3)
         self.provider.otherwise = "ok"
@@ -107,6 +109,18 @@ class Race:
             "first prompt through `uv run`",
             *medians([partial(self.first_prompt, *r) for r in rivals]),
         )
+
+    def warm(self):
+        self.env["CHATBOT_WARM"] = "1"
+        measure(self.chatbot.command("hi"), self.env)
+        wait_for(lambda: any(path.is_socket() for path in self.chatbot.folder.rglob("*")))
+        name = "one-shot soon after another"
+        self.command(name, ["hi"], ["hi"])
+        self.command(f"{name}, Anthropic's protocol", ["hi", "-m", "anthropic:x"], ["hi"])
+        self.env["CHATBOT_OPENAI_API"] = "responses"
+        self.command(f"{name}, Responses", ["hi"], ["-m", "responses", "hi"])
+        del self.env["CHATBOT_OPENAI_API"]
+        self.env["CHATBOT_WARM"] = "0"
 
     def long_thread(self):
         self.provider.otherwise = lambda request: Say(prose(495) + " END.", chunk=100)

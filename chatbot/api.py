@@ -112,7 +112,9 @@ class Chat:
     async def _send(self, text: str, files: Files) -> Turn:
         if not (text.strip() or files):
             raise UsageError("The message is empty.")
-        attachments = [a for file in files for a in await gather(os.fspath(file), self._session.settings)]
+        attachments = [
+            a for file in files for a in await gather(os.fspath(file), self._session.settings)
+        ]
         return await (await self._session.run()).send(user_message(text, attachments))
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class Chatbot:
             "OLLAMA_HOST": provider.url,
             "LMSTUDIO_BASE_URL": f"{provider.url}/v1",
             "SEARXNG_URL": web.url,
+            "CHATBOT_WARM": os.environ.get("CHATBOT_WARM", "1"),
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
         }
@@ -122,7 +124,9 @@ def cache(tmp_path_factory):
     """
     downloads = platformdirs.user_cache_path("chatbot-tests", appauthor=False)
     root = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
+    # A process that waits for warm starts leaves when its folder is gone.
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as sockets:
+        patch.setenv("XDG_RUNTIME_DIR", sockets)
         for name, value in cache_settings(root).items():
             patch.setenv(name, value)
         folder = platformdirs.user_cache_path("chatbot", appauthor=False)

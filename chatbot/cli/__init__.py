@@ -21,6 +21,7 @@ from chatbot.cli import (
     roles,
     stages,
     threads,
+    warm,
 )
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
@@ -97,7 +98,9 @@ def cli() -> None:
     """
 
 
-def main() -> None:
+def main(wait_at: str | None = None) -> None:
+    if wait_at:
+        warm.serve(wait_at)
     gc.disable()  # until the imports are done: see `background.start_collecting`
     # uv installs no bytecode, and compiling the libraries anew would cost seconds at every start.
     sys.dont_write_bytecode = False
@@ -117,6 +120,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
+    warm.report_exit(code)
     os._exit(code)  # taking thousands of modules apart would cost a third of a second
 
 

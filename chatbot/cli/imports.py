@@ -65,6 +65,7 @@ class Finder:
 
 
 def defer_unused() -> None:
-    sys.meta_path.insert(0, Finder())
+    if not isinstance(sys.meta_path[0], Finder):
+        sys.meta_path.insert(0, Finder())
     for name in UNUSED:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]

@@ -131,7 +131,9 @@ conversation = together(
     option("-s", "--system", help="The system prompt."),
     option("-r", "--role", shell_complete=role_names, help="Use a saved system prompt."),
     flag("-x", "--extract", help="Print only the answer's first code block."),
-    repeated("-f", "--file", "files", metavar="PATH", help="Attach a file, a folder, a pattern or a URL"),
+    repeated(
+        "-f", "--file", "files", metavar="PATH", help="Attach a file, a folder, a pattern or a URL"
+    ),
     option("--schema", type=EXISTING_FILE, help="Make the answer fit a JSON schema."),
     count("--max-turns", least=0, help="End after so many turns; 0 means never."),
     count("--context", help="Tokens of history sent to the model."),

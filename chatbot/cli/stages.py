@@ -1,10 +1,12 @@
 """One subcommand a stage."""
 
+import sys
 from typing import Any
 
 import click
 
 from chatbot.cli import options as shared
+from chatbot.cli import warm
 from chatbot.cli.context import Context
 from chatbot.cli.options import EXISTING_FILE, EXISTING_PATH
 from chatbot.errors import UsageError
@@ -31,6 +33,10 @@ def conversational(name: str, summary: str, *more: Any) -> click.Command:
     @shared.together(shared.conversation, *more)
     @click.pass_obj
     def command(context: Context, /, **arguments: Any) -> int:
+        # A prompt needs the terminal for itself, and hides the imports while the user types.
+        in_a_script = arguments["prompt"] or not sys.stdin.isatty()
+        if in_a_script and (code := warm.hand_over()) is not None:
+            return code
         from chatbot.cli.conversation import converse
 
         return converse(context, name, arguments)
@@ -91,7 +97,9 @@ def shell(context: Context, request: tuple[str, ...], model: str | None, trace: 
 
     options = Options(model=model, system=proposal.system_prompt(), max_turns=0)
     session = context.session(options, Threads(Database()), trace=trace)
-    command = context.run(lambda: proposal.agree(context.screen, session, " ".join(request)), session)
+    command = context.run(
+        lambda: proposal.agree(context.screen, session, " ".join(request)), session
+    )
     return proposal.run(command) if command else 0
 
 

@@ -57,7 +57,9 @@ def mentioned(message: str) -> list[str]:
         word = quoted or bare.replace("\\ ", " ")
         for name in (word, re.sub(r"('s)?[.,;:!?)]*$", "", word)):
             path = os.path.expanduser(name)
-            exists = os.path.exists(path) or ("*" in path and next(glob.iglob(path, recursive=True), ""))
+            exists = os.path.exists(path) or (
+                "*" in path and next(glob.iglob(path, recursive=True), "")
+            )
             if exists and re.search(r"\w", name):
                 paths.append(name)
                 break
@@ -73,7 +75,11 @@ def _files(path: Path, is_folder: bool) -> Iterator[str]:
     from chatbot.readers.folders import walk
 
     parts = (*path.parts, "**") if is_folder else path.parts
-    at = len(path.parts) if is_folder else next(n for n, p in enumerate(parts) if _WILDCARD.search(p))
+    at = (
+        len(path.parts)
+        if is_folder
+        else next(n for n, p in enumerate(parts) if _WILDCARD.search(p))
+    )
     base, pattern = Path(*parts[:at]), "/".join(parts[at:])
     wanted = GitIgnoreSpec.from_lines([f"/{pattern}"])
     depth = math.inf if "**" in pattern else pattern.count("/")

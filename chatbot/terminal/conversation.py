@@ -40,7 +40,9 @@ class Conversation:
         """All of them, or none."""
         found: list[Attachment] = []
         for source in sources:
-            files = await show(self.screen, gather(source, self.session.settings), f"reading {source}")
+            files = await show(
+                self.screen, gather(source, self.session.settings), f"reading {source}"
+            )
             if self.session.interactive or [file.name for file in files] != [source]:
                 self.announce(source, files)
             found += files

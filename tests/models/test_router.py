@@ -115,6 +115,12 @@ def test_an_amount_that_was_miscopied_or_left_out_is_asked_for():
         assert step(model, "Refund 1,200 on A7") == "How much?"
 
 
+def test_the_order_of_the_turn_before_does_not_stand_in_for_a_new_one():
+    model, before = refunding(order_id="A-7"), ("Refund A-7", AIMessage("Done."))
+    assert step(model, *before, "And B-8?") == "What is the order number?"
+    assert step(model, *before, "Again, please")[1] == {"order_id": "A-7"}
+
+
 def test_what_was_told_before_is_shown_with_a_question_about_it():
     router, told = Router([search_web]), [HumanMessage("My aunt lives in Oslo."), AIMessage("Oh.")]
     prompt = router.prompt([*told, HumanMessage("Where does my aunt live?")])

@@ -9,7 +9,15 @@ from chatbot.readers.gathering import mentioned
 
 @pytest.fixture
 def project(chatbot, monkeypatch):
-    for name in ("a.py", "sub/b.py", "notes.txt", "build/c.py", ".hidden.py", "prod.env", "a b.txt"):
+    for name in (
+        "a.py",
+        "sub/b.py",
+        "notes.txt",
+        "build/c.py",
+        ".hidden.py",
+        "prod.env",
+        "a b.txt",
+    ):
         chatbot.write(f"src/{name}", f"text of {name}")
     chatbot.write("src/.gitignore", "build/")
     monkeypatch.chdir(chatbot.folder)

@@ -59,7 +59,9 @@ def test_an_edit_of_a_file_that_has_changed_meanwhile_is_refused(chatbot, provid
 
 
 def test_two_edits_of_one_file_in_a_reply_both_count(chatbot, provider, code):
-    provider.says(Say(calls=[("edit_file", FIX), ("edit_file", FIX | {"old": "mean", "new": "avg"})]))
+    provider.says(
+        Say(calls=[("edit_file", FIX), ("edit_file", FIX | {"old": "mean", "new": "avg"})])
+    )
     chatbot(*CHAT, "go", code=3), chatbot("approvals", "approve", "t")
     assert code.read_text() == "def avg(numbers):\n    return sum(numbers) / len(numbers)\n"
     assert "undo" not in chatbot("threads", "export", "t", "--json").stdout
@@ -102,7 +104,9 @@ def test_an_edit_keeps_encoding_line_ends_and_mode(tmp_path, encoding):
         changes.take_back(undo)
 
 
-@pytest.mark.parametrize(("old", "cause"), [("aa", "more than once"), ("b", "not have"), ("", "once")])
+@pytest.mark.parametrize(
+    ("old", "cause"), [("aa", "more than once"), ("b", "not have"), ("", "once")]
+)
 def test_an_edit_must_name_one_place(tmp_path, old, cause):
     (file := tmp_path / "a").write_text("aaa")
     with pytest.raises(ChatbotError, match=cause):
@@ -126,7 +130,9 @@ def test_a_command_has_no_keys_bounded_output_and_a_time_limit(chatbot, provider
 
 def test_ctrl_c_ends_a_command_and_its_children(provider, terminal, code):
     beats = code.with_name("beats")
-    provider.says(call("run_command", command="(while :; do echo >> beats; sleep .02; done) & wait"))
+    provider.says(
+        call("run_command", command="(while :; do echo >> beats; sleep .02; done) & wait")
+    )
     screen = terminal(*CHAT).ready().type("go\r").sees("Approve?").type("y\r")
     wait_for(lambda: screen.read() and beats.exists())
     screen.type("\x03").sees("stopped").ready()

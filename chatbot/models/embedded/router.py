@@ -216,7 +216,11 @@ def _in_users_words(
     """
     typed = [fold(said(message)) for message in messages if isinstance(message, HumanMessage)]
     questions: dict[str, str] = trait(option.tool, "quoted", {})
-    made_up = [name for name in questions if not _is_in(arguments.get(name), " ".join(typed))]
+    # After "and B-12?" it may repeat the order of the turn before.
+    names = re.findall(r"[^\W\d]+-\d+", typed[-1])
+    moved_on = names and not any(name in fold(str(arguments)) for name in names)
+    words = typed[-1] if moved_on else " ".join(typed)
+    made_up = [name for name in questions if not _is_in(arguments.get(name), words)]
     arguments = {name: value for name, value in arguments.items() if name not in made_up}
     # A number inside a word, such as another order's name, is no amount.
     numbers = re.findall(r"(?<!\w)(?<!\w-)\d+", typed[-1])
