@@ -10,8 +10,11 @@ from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
 
 Notify = Callable[[str], None]
-# No editor offers these, and they would win a guess at a few accents.
-RARE = ["cp862", "cp864", "cp856", "cp869", "cp1006", "cp720", "hp-roman8", "hz", "utf-7"]
+# What editors and spreadsheets offer. Rarer ones would win the guess at a text with few accents.
+ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1250
+    cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 big5hkscs
+    euc_jis_2004 koi8-r koi8-u cp850 cp852 cp866 mac-roman iso8859-1 iso8859-2 iso8859-5 iso8859-6
+    iso8859-7 iso8859-8 iso8859-15"""
 # Logs hold colour codes and holes, for which the detector would call them binary.
 _LOG_NOISE = re.compile(rb"\x1b\[[\d;?]*[A-Za-z]|(?:\0{4})+")
 
@@ -33,7 +36,7 @@ def encoding_of(data: bytes, name: str = "The file") -> str:
         max_bytes=len(data),
         compat_names=False,
         prefer_superset=True,
-        exclude_encodings=RARE,
+        include_encodings=ENCODINGS.split(),
     )["encoding"]
     if not found or _is_binary(data.decode(found, "replace")):
         raise ChatbotError(f"{name} is a binary file.")

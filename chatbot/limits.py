@@ -7,6 +7,7 @@ MESSAGE_BYTES = 8 * MB
 IMAGE_BYTES = 20 * MB
 FILE_BYTES = 100 * MB
 TEXT_BYTES = 20 * MB
+UNPACKED_BYTES = 50 * MB  # of an office file or a book, without its pictures
 PAGE_BYTES = 10 * MB
 IMPORT_BYTES = 100 * MB
 EXPORT_BYTES = 2_000 * MB  # another program's, unpacked

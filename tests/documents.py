@@ -1,4 +1,4 @@
-"""Small PDF and Word files, made on the spot."""
+"""Small documents, made on the spot."""
 
 import io
 import zipfile
@@ -35,8 +35,13 @@ def word(heading, text):
         f"<w:p>{style}<w:r><w:t>{heading}</w:t></w:r></w:p><w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
     )
     names = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    return package(
+        {"word/document.xml": f"<w:document {names}><w:body>{body}</w:body></w:document>"}
+    )
+
+
+def package(parts):
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(
-            "word/document.xml", f"<w:document {names}><w:body>{body}</w:body></w:document>"
-        )
+        for name, content in parts.items():
+            archive.writestr(name, content)
     return data.getvalue()

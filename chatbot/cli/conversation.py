@@ -12,14 +12,14 @@ from chatbot.cli.context import Context
 from chatbot.cli.options import tuning_of
 from chatbot.engine.catalogue import STAGES
 from chatbot.errors import ChatbotError, UsageError
-from chatbot.readers.attachments import Attachment
+from chatbot.readers.attachments import piped_attachments
 from chatbot.readers.formats import read_text
 from chatbot.settings import Options
 from chatbot.storage.database import Database
 from chatbot.storage.exchange import parse_json
 from chatbot.storage.threads import Threads
 from chatbot.terminal.conversation import Conversation
-from chatbot.terminal.keyboard import read_piped
+from chatbot.terminal.keyboard import read_piped_bytes
 from chatbot.terminal.notices import introduce
 from chatbot.text import is_url, paragraphs, storable
 
@@ -63,8 +63,9 @@ def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
             return await in_terminal(chat)
         if not one_turn:
             return await (chat.once("") if arguments["no_stdin"] else chat.piped())
-        if piped and not arguments["no_stdin"] and (text := await in_thread(read_piped)).strip():
-            chat.attachments.append(Attachment("stdin", text.rstrip("\n")))
+        if piped and not arguments["no_stdin"]:
+            data = await in_thread(read_piped_bytes)
+            chat.attachments += await in_thread(piped_attachments, data, context.screen.note)
         return await chat.once(prompt)
 
     context.run(work, session)

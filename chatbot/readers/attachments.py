@@ -1,6 +1,7 @@
 """What the user typed, with their files, URLs and piped text, becomes one message."""
 
 import base64
+import codecs
 import io
 import mimetypes
 import re
@@ -11,8 +12,9 @@ from typing import Any
 
 from chatbot import limits
 from chatbot.background import in_thread
+from chatbot.decoding import Notify
 from chatbot.errors import ChatbotError
-from chatbot.readers.formats import as_text, parse, read_bytes
+from chatbot.readers.formats import read_bytes, whole_text
 from chatbot.settings import Settings
 from chatbot.text import is_url, storable
 
@@ -31,16 +33,28 @@ class Attachment:
 
 async def attach(source: str, settings: Settings) -> Attachment:
     if is_url(source):
-        from chatbot.readers.pages import extract, fetch
+        from chatbot.readers.pages import as_file, fetch
 
         page = await fetch(source, settings)
         if page.media_type in IMAGE_TYPES:
             return _image(source, page.data)
-        return Attachment(source, as_text(await in_thread(extract, page)))
+        return Attachment(source, await in_thread(whole_text, *as_file(page)))
     path = Path(source).expanduser()
     if mimetypes.guess_type(path)[0] in IMAGE_TYPES:
         return _image(source, read_bytes(path, limits.IMAGE_BYTES))
-    return Attachment(source, as_text(await in_thread(parse, read_bytes(path), source)))
+    return Attachment(source, await in_thread(whole_text, read_bytes(path), source))
+
+
+def piped_attachments(data: bytes, notify: Notify) -> list[Attachment]:
+    if (
+        data.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"))
+        or data[8:15] == b"WEBPVP8"
+    ):
+        limits.check_size("The piped image", len(data), limits.IMAGE_BYTES)
+        return [_image("stdin", data)]
+    if not data.removeprefix(codecs.BOM_UTF8).strip():
+        return []
+    return [Attachment("stdin", whole_text(data, "The piped input", notify))]
 
 
 def user_message(text: str, attachments: Sequence[Attachment] = ()) -> dict[str, Any]:

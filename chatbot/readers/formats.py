@@ -1,33 +1,24 @@
-"""The bytes of a document become sections of text, each with the place where it stands."""
+"""The bytes of a file become text, by the reader that its format needs."""
 
-import io
 import re
-import threading
-import zipfile
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
 
 from chatbot import limits
-from chatbot.decoding import decode
+from chatbot.decoding import Notify, decode, show_status
 from chatbot.errors import ChatbotError, cause
+from chatbot.readers.markup import UNREAD, main_text
+from chatbot.readers.sections import Section, as_text, by_heading, by_lines, by_rows
+from chatbot.text import one_line
 
-_PDFIUM = threading.Lock()  # the library may not be entered by two threads at once
-
-
-@dataclass(frozen=True)
-class Section:
-    place: str  # "page 3", a heading, or nothing
-    text: str
-
-    @property
-    def is_page(self) -> bool:
-        return bool(re.fullmatch(r"page \d+", self.place))
-
-    @property
-    def title(self) -> str:
-        """Its heading, or else its first line."""
-        heading = "" if self.is_page else self.place
-        return heading or self.text.lstrip().partition("\n")[0]
+OFFICE_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+OFFICE_SUFFIXES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub")
+# Piped input and some downloads have no name to go by.
+NAMELESS = {
+    ".html": rb"(?i)\W*<(!doctype html|html[ >])",
+    ".ipynb": rb'\s*\{\s*"cells":\s*\[',
+    ".eml": rb"(?i)(?=[\w-]+: )([^\r\n].*\n)*?MIME-Version: ",
+}
 
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
@@ -45,101 +36,75 @@ def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
     return decode(read_bytes(path, limit), str(path))
 
 
-def parse(data: bytes, name: str) -> list[Section]:
-    suffix = Path(name).suffix.lower()
+def parse(data: bytes, name: str, notify: Notify = show_status) -> list[Section]:
+    """For the library: in sections that a source can name."""
+    return _read(data, name, notify, whole=False)
+
+
+def whole_text(data: bytes, name: str, notify: Notify = show_status) -> str:
+    """For a message, which needs no search for headings or lines."""
+    return as_text(_read(data, name, notify, whole=True))
+
+
+def _read(data: bytes, name: str, notify: Notify, whole: bool) -> list[Section]:
+    nameless = (suffix for suffix, start in NAMELESS.items() if re.match(start, data[:20_000]))
+    suffix = Path(name).suffix.lower() or next(nameless, "")
     try:
-        if data.startswith(b"%PDF-") or suffix == ".pdf":
-            sections = _pdf(data, name)
-        elif suffix == ".docx":
-            sections = _word(data, name)
-        else:
-            limits.check_size(name, len(data), limits.TEXT_BYTES)
-            text = decode(data, name)
-            if suffix in (".html", ".htm", ".xhtml"):
-                sections = by_heading(_markdown(text))
-            elif suffix in (".md", ".markdown"):
-                sections = by_heading(text)
-            else:
-                sections = [Section("", text)]
+        found = _converted(data, name, suffix, notify)
+        if found is None:
+            limits.check_size(name, len(data), limits.MESSAGE_BYTES if whole else limits.TEXT_BYTES)
+            text = decode(data, name, notify)
+            cut = {".md": by_heading, ".markdown": by_heading, ".csv": by_rows, ".tsv": by_rows}
+            if not text.strip():
+                raise ChatbotError(f"{name} has no text.")
+            return [Section("", text)] if whole else cut.get(suffix, by_lines)(text)
     except ChatbotError:
         raise
     except Exception as error:  # every parser has its own ways to fail on a damaged file
         raise ChatbotError(f"{name} is damaged or of another format: {cause(error)}") from error
-    sections = [section for section in sections if section.text.strip()]
-    if not sections:
+    sections = [Section("", found)] if isinstance(found, str) else found
+    limits.check_size(f"The text of {name}", sum(len(s.text) for s in sections), limits.TEXT_BYTES)
+    if not any(UNREAD.sub("", section.text).strip() for section in sections):
         scanned = " It may be a scan." if data.startswith(b"%PDF-") else ""
         raise ChatbotError(f"{name} has no text.{scanned}")
-    return sections
+    if gaps := _gaps(sections):
+        notify(f"not read in {name}: {one_line(gaps, 400)}")
+    if isinstance(found, str) and not whole:
+        sections = by_heading(found)
+    return [section for section in sections if section.text.strip()]
 
 
-def as_text(sections: list[Section]) -> str:
-    return "\n\n".join(
-        f"[{s.place}]\n{s.text}" if s.is_page else s.text.strip("\n") for s in sections
-    )
+def _converted(data: bytes, name: str, suffix: str, notify: Notify) -> str | list[Section] | None:
+    """Markdown, or a format's own sections. None for text that is read as it stands."""
+    if data.startswith(b"%PDF-") or suffix == ".pdf":
+        from chatbot.readers.pdf import read_pdf
+
+        return read_pdf(data, name)
+    if data.startswith(OFFICE_STARTS) or suffix in OFFICE_SUFFIXES:
+        from chatbot.readers.office import read_office
+
+        return read_office(data, name)
+    if suffix in (".eml", ".mht", ".mhtml"):
+        from chatbot.readers.mail import read_mail
+
+        return read_mail(data, name, notify)
+    if suffix == ".ipynb":
+        from chatbot.readers.notebooks import read_notebook
+
+        return read_notebook(decode(data, name, notify))
+    if suffix in (".html", ".htm", ".xhtml"):
+        limits.check_size(name, len(data), limits.TEXT_BYTES)
+        return main_text(decode(data, name, notify))
+    return None
 
 
-def by_heading(markdown: str) -> list[Section]:
-    from markdown_it import MarkdownIt
-
-    # Front matter's closing dashes would make a heading of it. As a blank, it joins the first one.
-    blanked = re.sub(r"(?s)\A--- *\n\w+:.*?\n--- *\n", lambda m: "\n" * m[0].count("\n"), markdown)
-    tokens = MarkdownIt().disable("inline").parse(blanked)
-    lines, blanked_lines = markdown.split("\n"), blanked.split("\n")
-    sections, start, place, bare_until = [], 0, "", 0
-    for number, token in enumerate(tokens):
-        if token.type == "heading_open" and token.map:
-            # A heading with nothing under it stays with the next one.
-            if "".join(blanked_lines[bare_until : token.map[0]]).strip():
-                sections.append(Section(place, "\n".join(lines[start : token.map[0]])))
-                start = token.map[0]
-            place, bare_until = " ".join(tokens[number + 1].content.split())[:200], token.map[1]
-    return [*sections, Section(place, "\n".join(lines[start:]))]
-
-
-def _pdf(data: bytes, name: str) -> list[Section]:
-    import pypdfium2
-
-    sections, size = [], 0
-    with _PDFIUM:
-        try:
-            document = pypdfium2.PdfDocument(data)
-        except pypdfium2.PdfiumError as error:
-            if "password" in str(error):
-                raise ChatbotError(f"{name} is encrypted with a password.") from error
-            raise
-        with document:
-            for number, page in enumerate(document, 1):
-                # PDFium marks a hyphen at the end of a line with one of these two characters.
-                text = re.sub(r"[\x02\ufffe\r\0]", "", page.get_textpage().get_text_bounded())
-                page.close()
-                size += len(text)
-                limits.check_size(f"The text of {name}", size, limits.TEXT_BYTES)
-                sections.append(Section(f"page {number}", text))
-    return sections
-
-
-def _word(data: bytes, name: str) -> list[Section]:
-    import mammoth
-
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise ChatbotError(f"{name} is encrypted, or in Word's old format.")
-    parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-    unpacked = sum(part.file_size for part in parts if part.filename.endswith(".xml"))
-    limits.check_size(f"The text of {name}", unpacked, limits.TEXT_BYTES)
-    html = mammoth.convert_to_html(
-        io.BytesIO(data), style_map="comment-reference => sup", convert_image=lambda image: []
-    )
-    return by_heading(_markdown(html.value))
-
-
-def _markdown(html: str) -> str:
-    from markdownify import markdownify
-
-    return markdownify(
-        html,
-        heading_style="atx",
-        strip=["a", "img"],
-        escape_asterisks=False,
-        escape_underscores=False,
-        table_infer_header=True,
-    )
+def _gaps(sections: list[Section]) -> str:
+    places = defaultdict(list)
+    for section in sections:
+        for what in UNREAD.findall(section.text):
+            places[what].append(section.place)
+    listed = []
+    for what, found in places.items():
+        where = one_line(", ".join(dict.fromkeys(found)), 100) or f"{len(found)}×"
+        listed.append(what if found == [""] else f"{what} ({where})")
+    return "; ".join(listed)

@@ -1,6 +1,7 @@
 """A URL becomes clean text, within limits of address, size and time."""
 
 import asyncio
+import codecs
 import mimetypes
 import re
 from collections import defaultdict
@@ -11,9 +12,11 @@ import httpx2
 
 from chatbot import limits, network
 from chatbot.background import in_thread
+from chatbot.decoding import Notify, show_status
 from chatbot.errors import ChatbotError, cause
 from chatbot.readers import guard
-from chatbot.readers.formats import Section, by_heading, parse
+from chatbot.readers.formats import parse
+from chatbot.readers.sections import Section
 from chatbot.settings import Settings
 from chatbot.transport import explained, past_the_proxy
 
@@ -29,8 +32,9 @@ class Page:
     data: bytes
 
 
-async def read_page(url: str, settings: Settings) -> list[Section]:
-    return await in_thread(extract, await fetch(url, settings))
+async def read_page(url: str, settings: Settings, notify: Notify = show_status) -> list[Section]:
+    data, name = as_file(await fetch(url, settings))
+    return await in_thread(parse, data, name, notify)
 
 
 async def fetch(url: str, settings: Settings) -> Page:
@@ -52,26 +56,19 @@ async def fetch(url: str, settings: Settings) -> Page:
     raise ChatbotError(f"{url} redirects more than {REDIRECTS} times.")
 
 
-def extract(page: Page) -> list[Section]:
-    if page.media_type not in ("text/html", "application/xhtml+xml", ""):
-        suffix = mimetypes.guess_extension(page.media_type)
-        generic = page.media_type in ("application/octet-stream", "text/plain")
-        return parse(page.data, page.url if generic or not suffix else f"{page.url} as {suffix}")
-    import trafilatura
-
-    try:
-        html: str | bytes = page.data.decode()  # valid UTF-8, whatever the server says
-    except UnicodeDecodeError:
-        html = page.data.decode(page.charset, "replace") if page.charset else page.data
-    text = trafilatura.extract(html, output_format="markdown", include_comments=False)
-    if not text:  # a page too short to have a main part is kept whole
-        return parse(page.data, f"{page.url} as .html")
-    return [Section(_unescaped(s.place), _unescaped(s.text)) for s in by_heading(text)]
-
-
-def _unescaped(markdown: str) -> str:
-    """A quote must be the page's own characters, without the backslashes that Markdown adds."""
-    return re.sub(r"(?s)(`{1,3}).+?\1|\\([^\w\s]|_)", lambda match: match[2] or match[0], markdown)
+def as_file(page: Page) -> tuple[bytes, str]:
+    """Its bytes, and a name whose ending says their format."""
+    suffix = mimetypes.guess_extension(page.media_type or "text/html")
+    generic = page.media_type in ("application/octet-stream", "text/plain")
+    name = page.url if generic or not suffix else f"{page.url} as {suffix}"
+    if page.charset and page.media_type.startswith(("text/", "application/xhtml")):
+        try:
+            page.data.decode()  # valid UTF-8, whatever the server says
+        except UnicodeDecodeError:
+            # To browsers, and so to authors, Latin-1 means Windows-1252.
+            latin = codecs.lookup(page.charset).name in ("iso8859-1", "ascii")
+            return page.data.decode("cp1252" if latin else page.charset, "replace").encode(), name
+    return page.data, name
 
 
 async def _get(url: httpx2.URL, allowed: list[str], cookies: httpx2.Cookies) -> Page | httpx2.URL:

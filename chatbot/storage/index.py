@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from chatbot.errors import ChatbotError
+from chatbot.readers.splitting import split
 from chatbot.storage.database import Database
-from chatbot.storage.passages import match_any, pairs, split, term_stems, terms
+from chatbot.storage.passages import match_any, pairs, term_stems, terms
 from chatbot.text import is_url, words
 
 if TYPE_CHECKING:

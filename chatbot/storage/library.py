@@ -11,13 +11,15 @@ from pathlib import Path
 
 from chatbot.errors import ChatbotError
 from chatbot.readers.credentials import holds_credentials
-from chatbot.readers.formats import Section, parse, read_bytes
+from chatbot.readers.formats import parse, read_bytes
+from chatbot.readers.sections import Section
 from chatbot.settings import Settings
 from chatbot.storage.index import Hit, Index, Progress, put
 from chatbot.text import is_url, printable, storable
 
 # How long a turn may wait for passages that an interrupted `docs add` left without vectors.
 CATCH_UP_SECONDS = 2
+READERS = 2  # raise it when files are read differently, and all are read anew
 CREDENTIALS = "looks like a private key or credentials. To add it all the same, name it."
 
 
@@ -132,7 +134,11 @@ class Library:
         ]
 
     def _refresh(self, stamps: Sequence[tuple[str, str]]) -> list[str]:
-        stale = [name for name, stamp in stamps if not is_url(name) and stamp != _stamp(name)]
+        stale = [  # new readers alone are left to `docs add`, since a whole library takes long
+            name
+            for name, stamp in stamps
+            if not is_url(name) and stamp.split()[-3:] != _stamp(name).split()[-3:]
+        ]
         if {self._update(source) for source in stale} - {"unchanged"}:
             self.database.scrub()
         return stale
@@ -151,7 +157,7 @@ class Library:
                 return "skipped"
             # Its old text goes, but its name stays: the drive that holds it may come back.
             sections, outcome = [], "skipped"
-        digest = hashlib.sha256(repr(sections).encode()).hexdigest()
+        digest = hashlib.sha256(repr((READERS, sections)).encode()).hexdigest()
         title = sections[0].title if sections else ""
         parts = [(n, storable(s.place), storable(s.text)) for n, s in enumerate(sections)]
         with database.transaction():
@@ -168,10 +174,10 @@ class Library:
 
     def _read(self, source: str) -> list[Section]:
         if not is_url(source):
-            return parse(read_bytes(Path(source)), source)
+            return parse(read_bytes(Path(source)), source, self.index.notify)
         from chatbot.readers.pages import read_page
 
-        return asyncio.run(read_page(source, self.settings))
+        return asyncio.run(read_page(source, self.settings, self.index.notify))
 
     def _forget(self, sources: Sequence[str]) -> int:
         with self.database.transaction():
@@ -196,4 +202,4 @@ def _stamp(path: str) -> str:
         stat = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    return f"{READERS} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

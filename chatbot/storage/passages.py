@@ -1,12 +1,10 @@
-"""Text becomes passages short enough to embed whole, and the terms by which they are found."""
+"""The terms by which passages are found."""
 
-import math
 import re
 from itertools import pairwise
 
 from chatbot.text import STOP_WORDS, stems, uncontracted
 
-PASSAGE_BYTES = 1_000
 MOST_TERMS = 128
 AFTER_LATIN = "\u0370"  # where Greek begins
 # Scripts that put no spaces between words (Chinese, Japanese), or glue endings on (Korean).
@@ -16,25 +14,6 @@ _MARKED = "\u0900-\u0963\u0966-\u0e7f\u0e80-\u0eff\u1000-\u109f\u1780-\u17d3"
 _UNMARKED = re.compile("[\u0591-\u05c7\u064b-\u065f\u0640]")  # optional in Hebrew and Arabic
 _SPACES = {code: chr(code) if chr(code).isalnum() else " " for code in range(128)}
 _WORD = re.compile(f"([{_IDEOGRAPHS}]+)|([{_MARKED}]+)|([^\\W_{_IDEOGRAPHS}{_MARKED}]+)")
-
-
-def split(text: str, most_bytes: int = PASSAGE_BYTES) -> list[str]:
-    """Pieces of about equal size, cut between paragraphs or sentences where it can."""
-    size = len(text.encode())
-    if size <= most_bytes * 1.1:
-        return [text.strip()] if text.strip() else []
-    from langchain_text_splitters import RecursiveCharacterTextSplitter
-
-    characters = len(text) / math.ceil(size / most_bytes)
-    splitter = RecursiveCharacterTextSplitter(
-        # Eight words at a time before single ones, which the splitter is slow to join.
-        [r"\n\n|[.!?]\s|[。！？]", r"\n", r"\s(?:\S{1,30}\s){7}", r"\s", ""],
-        keep_separator="end",
-        is_separator_regex=True,
-        chunk_size=int(characters * 1.2),
-        chunk_overlap=0,
-    )
-    return splitter.split_text(text)
 
 
 def terms(text: str) -> list[str]:

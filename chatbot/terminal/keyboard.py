@@ -67,10 +67,14 @@ def held_back() -> Iterator[None]:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
+def read_piped_bytes() -> bytes:
+    data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+    limits.check_size("The piped input", len(data), limits.FILE_BYTES)
+    return data
+
+
 def read_piped() -> str:
-    data = sys.stdin.buffer.read(limits.MESSAGE_BYTES + 1)
-    limits.check_size("The piped text", len(data), limits.MESSAGE_BYTES)
-    return decode(data, "The piped input")
+    return decode(read_piped_bytes(), "The piped input")
 
 
 def read_line() -> str | None:

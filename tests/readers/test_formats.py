@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from chatbot.decoding import decode
 from chatbot.errors import ChatbotError
-from chatbot.readers.formats import Section, parse
-from tests.documents import pdf, word
+from chatbot.readers.formats import parse
+from chatbot.readers.sections import Section
+from tests.documents import package, pdf, word
 
 NOTES = (
     "# Café\n\nThe crème brûlée costs 5 € – “really”.\n\n```\n# no heading\n```\n\n## "
@@ -47,7 +48,9 @@ def test_pdf_word_and_html_say_where_text_stands():
         ("a.pdf", pdf("Secret", locked=True), "encrypted"),
         ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted"),
         ("a.docx", b"not a zip", "damaged"),
-        ("a.docx", word("Bomb", "a" * 30_000_000), "limit of 20 MB"),
+        ("a.docx", word("Bomb", "a" * 60_000_000), "limit of 50 MB"),
+        ("a.zip", package({"a.txt": "a"}), "archive"),
+        ("a.ipynb", b"{", "damaged"),
         ("a.txt", b" \n", "no text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

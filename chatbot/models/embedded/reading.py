@@ -20,7 +20,7 @@ from chatbot.models.embedded.prompt import (
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
-from chatbot.storage.passages import split
+from chatbot.readers.splitting import split
 from chatbot.storage.picking import nearest, pick
 from chatbot.text import paragraphs
 

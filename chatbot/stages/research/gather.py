@@ -13,10 +13,10 @@ from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
 from chatbot.readers.pages import read_page
+from chatbot.readers.splitting import split
 from chatbot.settings import Settings
 from chatbot.stages.research.state import GAP, Source
 from chatbot.storage.library import Library
-from chatbot.storage.passages import split
 from chatbot.storage.picking import pick
 from chatbot.text import storable
 from chatbot.tools.engines import Engine

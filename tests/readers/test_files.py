@@ -1,0 +1,171 @@
+"""Files as other programs write them."""
+
+import struct
+import subprocess
+import sys
+import zipfile
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+
+from chatbot.decoding import encoding_of
+from chatbot.errors import ChatbotError
+from chatbot.readers.formats import parse, whole_text
+from chatbot.readers.pages import Page, as_file
+from chatbot.readers.splitting import split
+from tests.documents import image
+from tests.servers import call
+
+FILES = Path(__file__).with_name("files")
+
+
+def read(name, called=None):
+    notes = []
+    return whole_text((FILES / name).read_bytes(), called or name, notes.append), notes
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "note"),
+    [
+        ("cp1250.txt", "Schůzka v Brně", "is read as cp1250"),
+        ("meta1250.html", "Schůzka v Brně", "is read as cp1250"),
+        ("cp1251.txt", "Совещание в Москве", "is read as cp1251"),
+        ("gbk.txt", "北京的会议", "is read as gb18030"),
+        ("sjis.txt", "東京の会議", "is read as cp932"),
+        ("utf16-no-bom.txt", "The meeting is", ""),
+        ("utf8-cut.txt", "Größe der Tür", ""),
+        ("nul.log", "boot ok", ""),
+        ("color.log", "INFO", ""),
+        ("orders.xlsx", "[sheet Sheet]\n| order_id | status | amount |", ""),
+        ("slides.pptx", "[slide 1]\n## Quarterly results", ""),
+        ("terms.docx", "10² m. Dose 5 x 10⁶. Price ~~500~~ 400", ""),
+        ("terms.docx", "HEADER Invoice no 4711\n\nFooter:\n\nFOOTER IBAN", ""),
+        ("superscript.html", "5 x 10⁶ cells; $19⁹⁹", ""),
+        ("form.pdf", "Maria Rossi", ""),
+        ("table.pdf", "| Rent | 900.00 | |\n| 2 May | Transfer | | 900.00 |", ""),
+        ("two-columns.pdf", "Left column line 2 goes on\nRight column line 0", ""),
+        ("partly-scanned.pdf", "[page 4]\n[not read: a scan", "(page 2, page 3, page 4)"),
+        ("letter.eml", "Subject: Kündigung\n\nThe deposit of 1200 €", ""),
+        ("plot.ipynb", "plot()\n```\nOutput:\n[not read: a picture]", "a picture (cell 2)"),
+        ("dose.docx", "$x^{2}$\n\n[not read: a picture]\n\na_b *c*", "a picture"),
+        ("dose.pptx", "[slide 2]\n[not read: a picture]", "a picture (slide 2)"),
+        ("dose.xlsx", "Report 2026\n| id | when | amount | note |\n| ---", "hidden sheet Hid"),
+        ("dose.pdf", "10⁻³ H₂O", ""),
+    ],
+)
+def test_a_file_is_read_and_its_gaps_are_named(name, expected, note):
+    text, notes = read(name)
+    assert expected in text
+    assert len(notes) == bool(note) and note in "".join(notes)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FILES.glob("dose.*")))
+def test_a_power_stays_a_power(name):
+    assert "5 x 10⁶" in read(name)[0]
+
+
+@pytest.mark.parametrize("name", ["letter.eml", "plot.ipynb", "superscript.html", "dose.odp"])
+def test_a_format_is_known_without_a_name(name):
+    assert read(name, "stdin")[0] == read(name)[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_encoding_gives_back_the_same_bytes(encoding, mark):
+    assert encoding_of(f"{mark}The crème brûlée costs 5 €.\r\n".encode(encoding)) == encoding
+
+
+def test_a_coloured_log_in_an_old_encoding_is_text():
+    log = "\x1b[31mОшибка\x1b[0m: не удалось открыть файл\n" * 9
+    assert whole_text(log.encode("cp1251"), "a.log") == log.strip()
+
+
+def test_a_page_that_claims_latin_1_keeps_its_euros():
+    page = Page("http://a.test/", "text/html", "iso-8859-1", "<p>“5 €”</p>".encode("cp1252"))
+    assert whole_text(*as_file(page)) == "“5 €”"
+
+
+def test_a_saved_page_loses_its_menu():
+    article = "".join(f"<p>{n}. {'Bees fly far for clover. ' * 9}</p>" for n in range(5))
+    html = f"<html><body><nav><a href='/'>Sign in</a></nav><article>{article}</article></body>"
+    text = whole_text(html.encode(), "a.html")
+    assert "clover" in text and "Sign in" not in text
+
+
+def test_a_mail_keeps_its_formatting_and_names_its_attachment():
+    (mail := EmailMessage()).set_content("106")
+    mail.add_alternative("<p>10<span style='vertical-align: super'>6</span></p>", subtype="html")
+    mail.add_attachment(image(), "image", "png", filename="scan.png")
+    assert whole_text(bytes(mail), "a.eml") == "10⁶\n[not read: the attachment scan.png]"
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "|"])
+def test_every_passage_of_a_table_has_its_column_names(delimiter):
+    lines = ["Stock", "|part|count|", *(f"|bolt {n}|{n * 7}|" for n in range(240))]
+    if delimiter == "|":
+        lines.insert(2, "|---|---|")
+        sections = parse("\n".join(lines).encode(), "a.md")
+    else:
+        text = "\n".join(line.strip("|").replace("|", delimiter) for line in lines)
+        sections = parse(text.encode(), "a.csv")
+    passages = [p.replace(" ", "") for section in sections for p in split(section.text)]
+    assert len(passages) > 3 and all("|part|count|\n|---|---|\n" in p for p in passages)
+    assert "".join(passages).count("|bolt") == 240
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.py"])
+def test_a_passage_names_its_lines(name):
+    text = "\n".join(f"row {number},value" for number in range(1, 500))
+    sections = parse(text.encode(), name)
+    assert len(sections) > 5
+    for section in sections:
+        first, last = map(int, section.place.removeprefix("lines ").split("-"))
+        kept = section.text.replace(" | ", ",")
+        assert [n for n in range(2, 500) if f"row {n}," in kept] == [
+            *range(max(2, first), last + 1)
+        ]
+
+
+def test_a_text_too_long_for_a_message_is_refused_unread():
+    with pytest.raises(ChatbotError, match="limit of 8 MB"):
+        whole_text(b"\0" * 9_000_000, "a.md")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")
+def test_a_zip_that_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path):
+    archive = zipfile.ZipFile(bomb := tmp_path / "a", "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("xl/workbook.xml", "w") as part:
+        part.writelines([b" " * 1_000_000] * 250)
+    sizes = struct.pack("<I", 250_000_000), struct.pack("<I", 99)
+    (tmp_path / "understated").write_bytes(bomb.read_bytes().replace(*sizes))
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (150_000_000, 150_000_000))
+from chatbot.readers.formats import ChatbotError, parse
+for name in "a", "understated":
+    try:
+        parse(open(name, "rb").read(), name)
+    except ChatbotError as error:
+        print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert "larger than the limit of 50 MB" in said and "Bad CRC" in said
+
+
+def test_a_piped_pdf_is_read_like_an_attached_one(chatbot, provider):
+    provider.says("A letter.")
+    result = chatbot("chat", "sum up", stdin=(FILES / "partly-scanned.pdf").read_bytes())
+    assert "not read in The piped input: a scan" in result.stderr
+    assert "Cover letter" in str(provider.requests[-1].messages)
+
+
+def test_a_long_page_is_read_in_parts(chatbot, provider, web):
+    text = "\n\n".join(f"Paragraph {number} is about bees." for number in range(800))
+    web.routes["/long"] = lambda http: http.send(text, kind="text/plain")
+    url = f"{web.url}/long"
+    provider.says(*(call("read_page", url=url, part=part) for part in (1, 2, 3)), "Done.")
+    chatbot("chat", f"Read {url}")
+    first, second, third = (str(request.messages[-1]) for request in provider.requests[1:])
+    assert "part=2 reads on" in first and "Paragraph 799" not in first
+    assert "Paragraph 799" in second and "has no part 3" in third
