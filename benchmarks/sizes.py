@@ -3,13 +3,16 @@
 python -m benchmarks.sizes
 """
 
+import io
 import json
+import re
 import zipfile
 from functools import partial
+from pathlib import Path
 
 from benchmarks.bench import measure, row, scratch
 from benchmarks.speed import markdown, prose
-from tests.documents import pdf
+from tests.documents import package, pdf
 from tests.exports import chatgpt, node
 
 
@@ -64,6 +67,48 @@ def main():
             row(f"{name}, {size / 1e6:g} MB", job(size), job(10 * size), refusal)
 
 
+FILES = Path(__file__).parents[1] / "tests/readers/files"
+# The part of each sample that holds its text, and the element of it that is repeated.
+REPEATED = {
+    "docx": ("word/document.xml", "w:p"),
+    "xlsx": ("xl/worksheets/sheet1.xml", "row"),
+    "pptx": ("ppt/slides/slide1.xml", "a:p"),
+    "odt": ("content.xml", "text:p"),
+    "ods": ("content.xml", "table:table-row"),
+    "odp": ("content.xml", "draw:page"),
+    "epub": ("EPUB/c.xhtml", "p"),
+}
+
+
+def document(kind, count):
+    """With `count` paragraphs, rows, slides or cells."""
+    if kind in REPEATED:
+        sample = zipfile.ZipFile(io.BytesIO((FILES / f"dose.{kind}").read_bytes()))
+        parts = {name: sample.read(name) for name in sample.namelist()}
+        path, tag = REPEATED[kind]
+        xml = re.sub(r' r="\w+"', "", parts[path].decode())
+        last = re.findall(f"(?s)<{tag}[ >].*?</{tag}>", xml)[-1]
+        return package(parts | {path: xml.replace(last, last * count)})
+    lines = [prose(100) for _ in range(count)]
+    return {
+        "md": lambda: markdown(count * 200),
+        "txt": lambda: prose(count * 200),
+        "csv": lambda: "\n".join(f'{n},"{line}"' for n, line in enumerate(lines)),
+        "rtf": lambda: r"{\rtf1 " + r"{\super 6}\par ".join(lines) + "}",
+        "eml": lambda: "Subject: a\nContent-Type: text/html\n\n<p>" + "</p><p>".join(lines),
+        "html": lambda: "<html><body><article><p>" + "</p><p>".join(lines),
+        "ipynb": lambda: json.dumps({"cells": [{"cell_type": "code", "source": s} for s in lines]}),
+    }[kind]()
+
+
+def formats():
+    with scratch() as (chatbot, _, _):
+        for kind in (*REPEATED, "rtf", "eml", "html", "ipynb", "csv", "md", "txt"):
+            files = (chatbot.write(f"a.{kind}", document(kind, n)) for n in (2_000, 20_000))
+            costs = [cost_of(chatbot, "chat", "hi", "-f", file) for file in files]
+            row(f"an attached .{kind}, 2,000 paragraphs or rows", *costs, "")
+
+
 def export(path, size):
     """ChatGPT's zip, in which half of the JSON is what was said."""
     answers = [prose(2000) for _ in range(999)]
@@ -99,4 +144,5 @@ def exports():
 
 if __name__ == "__main__":
     main()
+    formats()
     exports()

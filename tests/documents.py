@@ -35,8 +35,12 @@ def word(heading, text):
         f"<w:p>{style}<w:r><w:t>{heading}</w:t></w:r></w:p><w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
     )
     names = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    heading_style = '<w:style w:styleId="Heading1"><w:name w:val="heading 1"/></w:style>'
     return package(
-        {"word/document.xml": f"<w:document {names}><w:body>{body}</w:body></w:document>"}
+        {
+            "word/document.xml": f"<w:document {names}><w:body>{body}</w:body></w:document>",
+            "word/styles.xml": f"<w:styles {names}>{heading_style}</w:styles>",
+        }
     )
 
 

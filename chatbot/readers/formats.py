@@ -47,6 +47,8 @@ def whole_text(data: bytes, name: str, notify: Notify = show_status) -> str:
 
 
 def _read(data: bytes, name: str, notify: Notify, whole: bool) -> list[Section]:
+    if not data:
+        raise ChatbotError(f"{name} has no text.")
     nameless = (suffix for suffix, start in NAMELESS.items() if re.match(start, data[:20_000]))
     suffix = Path(name).suffix.lower() or next(nameless, "")
     try:

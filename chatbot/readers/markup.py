@@ -1,6 +1,7 @@
 """What every format's text has in common: raised digits, tables, and marks for what is missing."""
 
 import re
+import warnings
 from html import escape, unescape
 
 UNREAD = re.compile(r"\[not read: ([^\]\n]+)\]")
@@ -25,9 +26,9 @@ def shifted(text: str, up: bool) -> str:
 
 
 def header_row(rows: list[list[str]]) -> int:
-    """A title above a table fills at most half as many cells as its rows do."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:10]]
-    return next((n for n, count in enumerate(filled) if count > 1 and count * 2 >= max(filled)), 0)
+    """Titles above it fill at most half of the columns. Its own first cell may be empty."""
+    filled = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows[:10]]
+    return next((n for n, count in enumerate(filled) if count * 2 > max(filled)), 0)
 
 
 def table(rows: list[list[str]]) -> str:
@@ -65,7 +66,8 @@ def with_shifts(html: str, styles: str = "") -> str:
 
 def main_text(html: str) -> str:
     """A page without its menus and footers. One too short to have a main part is kept whole."""
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about a proxy library that is not used
+        import trafilatura
 
     html = with_shifts(html)
     text = trafilatura.extract(html, output_format="markdown", include_comments=False)

@@ -55,7 +55,7 @@ def read_office(data: bytes, name: str) -> str | list[Section]:
     if kind in ("pptx", "odp"):
         slides = re.split(f"(?m)^.*{SLIDE}.*$", unescaped(text))[1:]
         return [Section(f"slide {n}", slide.strip()) for n, slide in enumerate(slides, 1)]
-    return unescaped(text)
+    return unescaped(text).strip()
 
 
 def _unpacked(data: bytes, name: str) -> dict[str, bytes]:

@@ -6,7 +6,9 @@ import sys
 import zipfile
 from email.message import EmailMessage
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy
 import pytest
 
 from chatbot.decoding import encoding_of
@@ -14,6 +16,10 @@ from chatbot.errors import ChatbotError
 from chatbot.readers.formats import parse, whole_text
 from chatbot.readers.pages import Page, as_file
 from chatbot.readers.splitting import split
+from chatbot.settings import Settings
+from chatbot.storage import library
+from chatbot.storage.database import Database
+from chatbot.storage.index import Index
 from tests.documents import image
 from tests.servers import call
 
@@ -157,7 +163,7 @@ def test_a_piped_pdf_is_read_like_an_attached_one(chatbot, provider):
     provider.says("A letter.")
     result = chatbot("chat", "sum up", stdin=(FILES / "partly-scanned.pdf").read_bytes())
     assert "not read in The piped input: a scan" in result.stderr
-    assert "Cover letter" in str(provider.requests[-1].messages)
+    assert "Cover letter" in provider.requests[-1].last
 
 
 def test_a_long_page_is_read_in_parts(chatbot, provider, web):
@@ -166,6 +172,28 @@ def test_a_long_page_is_read_in_parts(chatbot, provider, web):
     url = f"{web.url}/long"
     provider.says(*(call("read_page", url=url, part=part) for part in (1, 2, 3)), "Done.")
     chatbot("chat", f"Read {url}")
-    first, second, third = (str(request.messages[-1]) for request in provider.requests[1:])
+    first, second, third = (request.last for request in provider.requests[1:])
     assert "part=2 reads on" in first and "Paragraph 799" not in first
     assert "Paragraph 799" in second and "has no part 3" in third
+
+
+@pytest.mark.parametrize("above", ["", "Report\n", "Costs,,Sales\n", "sep=,\n"])
+def test_titles_are_not_taken_for_column_names(above):
+    [section] = parse(f"{above},Q1,Q2\nTea,1,2\n".encode(), "a.csv")
+    assert "|  | Q1 | Q2 |\n| --- |" in section.text
+
+
+def test_a_space_after_a_mail_header_changes_nothing():
+    spaced = (FILES / "letter.eml").read_bytes().replace(b"base64", b"base64 ")
+    assert "1200 €" in whole_text(spaced, "a.eml")
+
+
+def test_what_an_older_release_added_is_read_anew(chatbot, monkeypatch):
+    source = str(chatbot.write("a.txt", "Bees fly."))
+    embedder = SimpleNamespace(name="flat", embed=lambda texts: numpy.ones((len(texts), 2)))
+    shelf = library.Library(Index(Database(), embedder, print), Settings())
+    with monkeypatch.context() as older:
+        older.setattr(library, "READERS", 1)
+        shelf.add([source], print)
+    assert shelf.add([source], print)["updated"] == 1
+    assert shelf.add([source], print)["unchanged"] == 1
