@@ -5,6 +5,7 @@ import warnings
 from html import escape, unescape
 
 UNREAD = re.compile(r"\[not read: ([^\]\n]+)\]")
+SHORTEST_ARTICLE = 250  # below this, trafilatura gives up headings and tables
 _PLAIN = "0123456789+-−–=()n "
 _RAISED = str.maketrans(_PLAIN, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ ")
 _LOWERED = str.maketrans(_PLAIN, "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ₙ ")
@@ -65,13 +66,15 @@ def with_shifts(html: str, styles: str = "") -> str:
 
 
 def main_text(html: str) -> str:
-    """A page without its menus and footers. One too short to have a main part is kept whole."""
+    """A page without its menus and footers."""
     with warnings.catch_warnings(action="ignore"):  # about a proxy library that is not used
         import trafilatura
 
     html = with_shifts(html)
     text = trafilatura.extract(html, output_format="markdown", include_comments=False)
-    return unescaped(text) if text else all_text(html)
+    if text and len(text) > SHORTEST_ARTICLE:
+        return unescaped(text)
+    return all_text(re.sub(r"(?is)<(nav|footer|aside|title)\b.*?</\1>", "", html)) or text or ""
 
 
 def all_text(html: str) -> str:

@@ -82,7 +82,9 @@ def _shift(layer: Any, text: str, characters: list[str]) -> None:
         (left, line), (x, y) = place(before), place(start)
         if y == line or pdfium.FPDFText_GetCharAngle(layer, start) > 0.01:
             continue
-        if 0.1 < abs(y - line) / (height(before) or 1) < 0.7 and 0 < x - left < height(before):
+        if 0.1 < abs(y - line) / (height(before) or 1) < 0.7 and 0 < x - left < 1.5 * height(
+            before
+        ):
             if height(start) > height(before):  # back on the line, after a raised character
                 continue
             base = end = next((at for at in range(start, end) if place(at)[1] != y), end)
@@ -115,6 +117,8 @@ def _rule_tables(markdown: str, text: str, characters: list[str]) -> None:
             found = dense.find("".join(cells), start) if any(cells) else -1
             borders = list(accumulate(map(len, cells), initial=found))
             if found < 0 or not _fills_lines(text, places[found], places[borders[-1] - 1]):
+                if row is head:  # its columns were not found rightly
+                    break
                 broken = True
                 continue
             first, last = places[found], places[borders[-1] - 1]

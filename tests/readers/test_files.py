@@ -197,3 +197,8 @@ def test_what_an_older_release_added_is_read_anew(chatbot, monkeypatch):
         shelf.add([source], print)
     assert shelf.add([source], print)["updated"] == 1
     assert shelf.add([source], print)["unchanged"] == 1
+
+
+def test_a_short_page_keeps_its_table():
+    html = b"<nav>Home</nav><table><tr><th>in</th><th>out</th></tr><tr><td></td><td>9</td></tr>"
+    assert whole_text(html, "a.html") == "| in | out |\n| --- | --- |\n|  | 9 |"
