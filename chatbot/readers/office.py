@@ -25,6 +25,7 @@ NEEDS_MARKS = re.compile(
     rb"vertAlign|baseline=|text-position|[:<](drawing|pict|object|sld|page|image)\b"
     rb"|</f><v ?/?>(</v>)?</c>|</f></c>"
 )
+HIDDEN_CELLS = re.compile(rb'<(row|col) [^>]*hidden="[1t]')
 SLIDE = "\ue000"  # a private character, which stands where a slide begins
 ODF_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
@@ -192,6 +193,7 @@ def _sheets(text: str, parts: dict[str, bytes]) -> list[Section]:
     ]
     gaps = [f"the hidden sheet {name}" for name in hidden]
     gaps += ["a chart or picture"] * any(p.startswith(("xl/charts", "xl/media")) for p in parts)
+    gaps += ["hidden rows or columns"] * any(map(HIDDEN_CELLS.search, parts.values()))
     return [*sections, Section("", "\n".join(map(unread, gaps)))]
 
 

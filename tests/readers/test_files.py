@@ -20,7 +20,7 @@ from chatbot.settings import Settings
 from chatbot.storage import library
 from chatbot.storage.database import Database
 from chatbot.storage.index import Index
-from tests.documents import image
+from tests.documents import image, package
 from tests.servers import call
 
 FILES = Path(__file__).with_name("files")
@@ -202,3 +202,11 @@ def test_what_an_older_release_added_is_read_anew(chatbot, monkeypatch):
 def test_a_short_page_keeps_its_table():
     html = b"<nav>Home</nav><table><tr><th>in</th><th>out</th></tr><tr><td></td><td>9</td></tr>"
     assert whole_text(html, "a.html") == "| in | out |\n| --- | --- |\n|  | 9 |"
+
+
+def test_hidden_rows_are_named():
+    book = zipfile.ZipFile(FILES / "orders.xlsx")
+    hide = b'<row r="2"', b'<row r="2" hidden="1"'
+    data = package({name: book.read(name).replace(*hide) for name in book.namelist()})
+    text = whole_text(data, "a.xlsx")
+    assert "A-1" not in text and "[not read: hidden rows or columns]" in text
