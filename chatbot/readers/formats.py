@@ -36,6 +36,15 @@ def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
     return decode(read_bytes(path, limit), str(path))
 
 
+def source_text(data: bytes, name: str) -> str:
+    """As an editor would show it, markup included. A PDF or an office file has only its text."""
+    return (
+        whole_text(data, name)
+        if data.startswith((b"%PDF-", *OFFICE_STARTS))
+        else decode(data, name)
+    )
+
+
 def parse(data: bytes, name: str, notify: Notify = show_status) -> list[Section]:
     """For the library: in sections that a source can name."""
     return _read(data, name, notify, whole=False)

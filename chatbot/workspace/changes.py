@@ -56,8 +56,7 @@ def plan(path: Path, old: str | None, new: str) -> Change:
         raise ChatbotError(f"There is no file {path.name}.")
     if before is not None and not path.stat().st_mode & 0o222:
         raise ChatbotError(f"{path.name} is read-only.")
-    decode(before or b"", path.name)  # refuses what is not text
-    encoding = encoding_of(before) if before else "utf-8"
+    encoding = encoding_of(before, path.name) if before else "utf-8"
     text = (before or b"").decode(encoding, "replace")
     if text.encode(encoding, "replace") != (before or b""):
         raise ChatbotError(f"{path.name} has bytes that a change would damage.")

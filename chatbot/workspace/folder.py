@@ -6,10 +6,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from chatbot.decoding import decode
 from chatbot.errors import ChatbotError
 from chatbot.readers.credentials import holds_credentials
 from chatbot.readers.folders import walk
-from chatbot.readers.formats import read_text
+from chatbot.readers.formats import read_bytes
 from chatbot.settings import Settings
 from chatbot.text import one_line
 
@@ -46,7 +47,7 @@ class Folder:
         def matches() -> Iterator[str]:
             for path in self._files(name):
                 with suppress(ChatbotError):
-                    text = read_text(path, SEARCHED_BYTES)
+                    text = decode(read_bytes(path, SEARCHED_BYTES), name, lambda encoding: None)
                     lines = text.split("\n") if folded in text.casefold() else []
                     for number, line in enumerate(lines, 1):
                         if (at := line.casefold().find(folded)) >= 0:

@@ -3,11 +3,11 @@
 from langchain_core.tools import BaseTool, tool
 from langgraph.func import task
 
+from chatbot import limits
 from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
 from chatbot.events import Progress, report
-from chatbot.readers.attachments import attach
-from chatbot.readers.formats import read_text
+from chatbot.readers.formats import read_bytes, source_text
 from chatbot.settings import Settings
 from chatbot.text import escaped
 from chatbot.tools.calls import require_approval, traits
@@ -20,10 +20,10 @@ READ_CHARACTERS, OUTPUT_CHARACTERS, COMMAND_SECONDS = 24_000, 12_000, 120
 
 def workspace_tools(root: str, settings: Settings) -> list[BaseTool]:
     folder = Folder(root, settings)
-    return [*_reading(folder, settings), *_changing(folder), _command(folder, settings)]
+    return [*_reading(folder), *_changing(folder), _command(folder, settings)]
 
 
-def _reading(folder: Folder, settings: Settings) -> list[BaseTool]:
+def _reading(folder: Folder) -> list[BaseTool]:
     @traits(status="listing the files", needs_context=("path",))
     @tool
     def list_files(path: str = ".") -> str:
@@ -47,10 +47,7 @@ def _reading(folder: Folder, settings: Settings) -> list[BaseTool]:
     async def read_file(path: str, first_line: int = 1) -> tuple[str, list[str]]:
         """Read a file of the project. A long one comes in parts."""
         file = folder.resolve(path)
-        try:
-            text = await in_thread(read_text, file)
-        except ChatbotError:  # a spreadsheet, a PDF or the like
-            text = (await attach(str(file), settings)).text
+        text = await in_thread(lambda: source_text(read_bytes(file, limits.TEXT_BYTES), path))
         rest = text.split("\n", max(0, first_line - 1))[-1]
         if len(rest) > READ_CHARACTERS:
             part = rest[:READ_CHARACTERS].rpartition("\n")[0] or rest[:READ_CHARACTERS]
