@@ -54,7 +54,10 @@ class Embedder:
         """The share of a text that the vocabulary holds as whole words, not as single letters."""
         tokenizer, _ = self._load()
         pieces = tokenizer.encode(text[:2000], add_special_tokens=False).ids
-        return min(1.0, len("".join(text[:2000].split())) / max(1, len(pieces)) / 4)
+        # Decoding drops the mark for "unknown", which can stand for a whole sentence.
+        decoded = tokenizer.decode(pieces, skip_special_tokens=True)
+        letters, known = (len("".join(part.split())) for part in (text[:2000], decoded))
+        return min(1.0, known / max(1, len(pieces)) / 4) * min(1.0, known / max(1, letters))
 
     def _load(self) -> tuple[Any, Any]:
         with self._lock:

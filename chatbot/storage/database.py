@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError, cause
+from chatbot.storage.passages import with_missing_terms
 from chatbot.storage.schema import SQLITE_MIGRATIONS
 from chatbot.storage.waiting import patiently
 
@@ -130,12 +131,18 @@ class Database:
                     )
 
     def unindex(self, kind: str, owner: str, start: int = 0) -> None:
-        sql = "DELETE FROM passages WHERE kind = ? AND owner = ? AND position >= ?"
-        self.execute(sql, [kind, owner, start])
+        sql = "DELETE FROM passages WHERE kind = ? AND owner = ? AND position >= ? RETURNING 1"
+        with self.transaction():
+            if self.execute(sql, [kind, owner, start]):
+                self.execute("UPDATE index_state SET unscrubbed = 1")
 
     def scrub(self) -> None:
         """Remove what deletions leave behind in the keyword index, the log and prompt caches."""
-        self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+        with self.transaction():
+            # FTS5's secure-delete is quicker, but leaves beginnings of words in `keywords_idx`,
+            # and a file that SQLite before 3.42 cannot search.
+            if self.execute("UPDATE index_state SET unscrubbed = 0 WHERE unscrubbed RETURNING 1"):
+                self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
         for _ in range(50):
             if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # 1 while another process reads
                 break
@@ -186,6 +193,7 @@ class Database:
     def _prepare(self) -> None:
         patiently(lambda: self._connection.executescript(PRAGMAS))
         self._run("PRAGMA journal_mode = WAL", ())
+        self._connection.create_function("with_missing_terms", 2, with_missing_terms)
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[Any]:
         return patiently(lambda: list(self._connection.execute(sql, values)))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from itertools import pairwise
 
 from chatbot.text import STOP_WORDS, stems, uncontracted
@@ -11,11 +12,11 @@ MOST_TERMS = 128
 AFTER_LATIN = "\u0370"  # where Greek begins
 # Scripts that put no spaces between words (Chinese, Japanese), or glue endings on (Korean).
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
-# `\w` leaves out the vowel marks of Indian scripts, Thai and their neighbours.
+# Indian scripts, Thai and their neighbours, in which a letter may be a whole syllable.
 _MARKED = "\u0900-\u0963\u0966-\u0e7f\u0e80-\u0eff\u1000-\u109f\u1780-\u17d3"
 _UNMARKED = re.compile("[\u0591-\u05c7\u064b-\u065f\u0640]")  # optional in Hebrew and Arabic
 _SPACES = {code: chr(code) if chr(code).isalnum() else " " for code in range(128)}
-_WORD = re.compile(f"([{_IDEOGRAPHS}]+)|([{_MARKED}]+)|([^\\W_{_IDEOGRAPHS}{_MARKED}]+)")
+_WORD = re.compile(f"([{_IDEOGRAPHS}]+)|([{_MARKED}]+)|(\\w[^ {_IDEOGRAPHS}{_MARKED}]*)")
 
 
 def split(text: str, most_bytes: int = PASSAGE_BYTES) -> list[str]:
@@ -42,16 +43,25 @@ def terms(text: str) -> list[str]:
     if text.isascii():  # the same terms, in a third of the time
         return [w for w in uncontracted(text).translate(_SPACES).split() if w not in STOP_WORDS]
     found: list[str] = []
-    for ideographs, marked, word in _WORD.findall(_UNMARKED.sub("", uncontracted(text))):
+    text = _UNMARKED.sub("", uncontracted(text))
+    # Not `\W`, which would cut a word at each vowel that its script writes as a mark.
+    gaps = {ord(sign): " " for sign in set(text) if unicodedata.category(sign)[0] not in "LMN"}
+    for ideographs, marked, word in _WORD.findall(text.translate(gaps)):
         if ideographs:
             found += [*ideographs, *_pieces(ideographs, 2)]
         elif marked:
             found += _pieces(marked, 3)
-        elif word >= AFTER_LATIN and word.isalpha():
+        elif word >= AFTER_LATIN and word[0].isalpha():
             found += _pieces(f"0{word}0", 4)
         elif word not in STOP_WORDS:
             found.append(word)
     return found
+
+
+def with_missing_terms(indexed: str, text: str) -> str:
+    """An earlier release's terms for a text, and those that it did not have."""
+    known = set(indexed.split())
+    return " ".join([indexed, *(term for term in terms(text) if term not in known)])
 
 
 def term_stems(text: str) -> set[str]:

@@ -20,12 +20,14 @@ BEHIND = """Some messages are not fully indexed yet, and are found by keywords o
 `chatbot threads search --wait` indexes them all."""
 
 
-def index_words(database: Database, thread_id: str, unpaired: str | None = None) -> int:
+def index_words(
+    database: Database, thread_id: str, unpaired: str | None = None, most: int = MESSAGES_AT_ONCE
+) -> int:
     """Make some more of a thread's messages findable by keywords. Returns how many."""
     with database.transaction():
         sql = "SELECT indexed, length FROM threads WHERE id = ? AND indexed < length"
         for start, length in database.execute(sql, [thread_id]):
-            end = min(length, start + MESSAGES_AT_ONCE)
+            end = min(length, start + most)
             parts = database.execute(
                 """SELECT position, role, content FROM messages
                 WHERE thread = ? AND position >= ? AND position < ? AND role != 'tool'""",
@@ -59,9 +61,14 @@ class Recall:
 
     def catch_up_a_little(self) -> bool:
         """One short step, for idle time. Returns whether there may be more to do."""
-        sql = "SELECT id FROM threads WHERE indexed < length ORDER BY updated LIMIT 1"
-        if thread_id := self.database.value(sql):
-            return bool(index_words(self.database, thread_id))
+        sql = "SELECT id, indexed FROM threads WHERE indexed < length ORDER BY updated LIMIT 2"
+        for thread_id, indexed in self.database.execute(sql):
+            most, threads = MESSAGES_AT_ONCE, Threads(self.database)
+            if thread_id == self.thread_id and (thread := threads.by_id(thread_id)):
+                # The last turn waits, so that taking it back need not rewrite the index.
+                most = min(most, threads.turn_start(thread) - indexed)
+            if most > 0:
+                return bool(index_words(self.database, thread_id, most=most))
         return self.index.embed_backlog("thread", patience=0)
 
     def _index_words(self, query: str, progress: Progress | None, patience: float) -> bool:

@@ -67,6 +67,12 @@ SEARCH_3 = (
     """CREATE TABLE imports (
         origin TEXT PRIMARY KEY, thread TEXT NOT NULL UNIQUE REFERENCES threads ON DELETE CASCADE,
         seen TEXT NOT NULL)""",
+    # Earlier formats cut words at the marks of most scripts. Only ASCII has one byte a letter.
+    """UPDATE keywords SET terms = with_missing_terms(
+        terms, (SELECT text FROM passages WHERE id = keywords.rowid))
+        WHERE rowid IN (SELECT id FROM passages WHERE length(text) < length(CAST(text AS BLOB)))""",
+    # Whether the keyword index may still hold words of deleted passages.
+    "ALTER TABLE index_state ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 1",
 )
 
 SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2, SEARCH_3]
