@@ -6,15 +6,26 @@ python -m benchmarks.retrieval DATA   (a folder with scifact/, locomo/ and xquad
 import json
 import math
 import random
+import re
 import sys
 import time
+import unicodedata
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
+from unittest.mock import patch
+
+import numpy as np
 
 from benchmarks.bench import load, measure, row, scratch
+from chatbot.models.embeddings import embedder_for
+from chatbot.settings import Settings
+from chatbot.storage import ranking
 from chatbot.storage.database import Database
-from chatbot.storage.index import put
+from chatbot.storage.index import Index, put
 from chatbot.text import sentences
+
+WEIGHTS = np.array(list(product((0, 0.3, 0.6, 0.9), repeat=len(ranking.CONTEXT_WEIGHTS))))
 
 
 def search(chatbot, what, queries):
@@ -54,22 +65,60 @@ def scifact(data):
         )
 
 
+def paragraph_ndcg(file, spell=str):
+    paragraphs = [p for article in load(file)["data"] for p in article["paragraphs"]]
+    with scratch() as (chatbot, _, _):
+        for number, paragraph in enumerate(paragraphs):
+            chatbot.write(f"docs/{number}.txt", spell(paragraph["context"]))
+        chatbot("docs", "add", "docs")
+        asked = [(q["question"], str(n)) for n, p in enumerate(paragraphs) for q in p["qas"]]
+        return ndcg(chatbot, [(spell(question), {name}) for question, name in asked])
+
+
 def xquad(data):
     for file in sorted((data / "xquad").glob("*.json.gz")):
-        paragraphs = [p for article in load(file)["data"] for p in article["paragraphs"]]
-        with scratch() as (chatbot, _, _):
-            for number, paragraph in enumerate(paragraphs):
-                chatbot.write(f"docs/{number}.txt", paragraph["context"])
-            chatbot("docs", "add", "docs")
-            relevant = [
-                (q["question"], {str(n)}) for n, p in enumerate(paragraphs) for q in p["qas"]
-            ]
-            row(f"XQuAD nDCG@10, {file.name.split('.')[1]}", ndcg(chatbot, relevant))
+        row(f"XQuAD nDCG@10, {file.name.split('.')[1]}", paragraph_ndcg(file))
+
+
+def respell(script, spaces):
+    """English in the letters of another script, with its marks for vowels if it has any."""
+    signs = [chr(n) for n in range(0x2000) if unicodedata.name(chr(n), "").startswith(script)]
+    signs = [sign for sign in signs if unicodedata.is_normalized("NFKD", sign)]
+    letters = [sign for sign in signs if unicodedata.category(sign) == "Lo"]
+    marks = [s for s in signs if unicodedata.category(s) == "Mn" and not unicodedata.combining(s)]
+    table = dict(zip(b"abcdefghijklmnopqrstuvwxyz", letters, strict=False))
+    table |= zip(b"aeiou", marks, strict=False)
+    return lambda text: re.sub("" if spaces else r"(?<=\w) ", "", text.lower()).translate(table)
+
+
+def scripts(data):
+    """For want of questions in scripts that the embedding model does not know."""
+    for script, spaces in (("THAI", False), ("ETHIOPIC", True), ("THAANA", True)):
+        score = paragraph_ndcg(data / "xquad/xquad.en.json.gz", respell(script, spaces))
+        row(f"XQuAD nDCG@10, English in {script.title()} letters", score)
+
+
+def shares_by_weights(chatbot, asked):
+    """For each question, the share of its evidence that each of `WEIGHTS` would find."""
+    database, shares = Database(chatbot.database), []
+    index = Index(database, embedder_for(Settings()), print)
+    names = dict(database.execute("SELECT id, name FROM threads"))
+    for question, evidence in asked:
+        with patch.object(ranking, "context", wraps=ranking.context) as context:
+            index.search("thread", question, 10)
+        table, scores, _ = context.call_args.args
+        totals = scores + WEIGHTS @ ranking.context(*context.call_args.args)
+        threads = np.array([names[owner] for owner in table.owners])[table.owner]
+        best = np.argpartition(-totals, 10)[:, :10]
+        found = [((threads == name) & (table.position == at))[best] for name, at in evidence]
+        shares.append(np.any(found, axis=2).mean(axis=0))
+    database.close()
+    return np.array(shares)
 
 
 def locomo(data):
     """Each session is a thread, and each question is asked of its own conversation."""
-    shares = []
+    shares, tried = [], []
     for sample in load(next((data / "locomo").glob("*.json.gz"))):
         talk, places = sample["conversation"], {}
         with scratch() as (chatbot, _, _):
@@ -96,13 +145,17 @@ def locomo(data):
                 shares.append(
                     len(evidence & {(h["source"], h["index"]) for h in hits}) / len(evidence)
                 )
+            tried.append(shares_by_weights(chatbot, asked))
     row("LoCoMo, evidence turns in the top 10", f"{mean(shares):.3f}")
+    totals = sum(one.sum(axis=0) for one in tried)
+    left_out = [one[:, (totals - one.sum(axis=0)).argmax()] for one in tried]
+    each = ", ".join(f"{one.mean():.3f}" for one in left_out)
+    row("with weights from the other conversations", f"{np.hstack(left_out).mean():.3f} ({each})")
+    row("the best weights for all", WEIGHTS[totals.argmax()])
 
 
 def large(data):
     """Passages of SciFact's sentences, shuffled. The vectors are random: only time is measured."""
-    import numpy as np
-
     chance = random.Random(1)
     pool = [s for paper in load(data / "scifact/corpus.jsonl.gz") for s in sentences(paper["text"])]
     with scratch() as (chatbot, _, _):
@@ -134,5 +187,5 @@ def large(data):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("scifact", "xquad", "locomo", "large"):
+    for part in sys.argv[2:] or ("scifact", "xquad", "scripts", "locomo", "large"):
         globals()[part](Path(sys.argv[1]).absolute())

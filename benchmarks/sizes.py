@@ -97,6 +97,18 @@ def exports():
         row(name, *costs, "")
 
 
+def deleting():
+    with scratch() as (chatbot, _, _):
+        chatbot("threads", "import", export(chatbot.folder / "export.zip", 190_000_000))
+        size = chatbot.database.stat().st_size / 1e6
+        chatbot("chat", "--thread", "new", "hi")
+        imported = chatbot.json("threads", "list")[-1]["name"]
+        for what, name in (("an indexed thread", imported), ("one not yet indexed", "new")):
+            cost = cost_of(chatbot, "threads", "delete", "--yes", name)
+            row(f"deleting {what} from a database of {size:.0f} MB", cost)
+
+
 if __name__ == "__main__":
     main()
     exports()
+    deleting()

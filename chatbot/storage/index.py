@@ -24,6 +24,7 @@ Progress = Callable[[str, int, int], None]  # what, how many are done, of how ma
 SPAN = 1 << 40
 FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
 CANDIDATES = 1_000
+SINGLE_TERMS = 16  # of a query, that are also looked up one by one in conversations
 BATCH = 4  # small, since a search that is in a hurry waits for one or two
 GRACE_SECONDS = 0.2
 PAIRED_PASSAGES = 50  # of one message
@@ -172,6 +173,11 @@ class Index:
         inflected = not _ENGLISH & set(words(query))
         by_terms = self._matches(kind, "terms", match_any(found, inflected=inflected))
         by_pairs = self._matches(kind, "pairs", match_any(pairs(found)))
+        single = sorted(set(found), key=lambda term: (-len(term), term))[:SINGLE_TERMS]
+        by_each_term = [
+            self._matches(kind, "terms", match_any([term], inflected=inflected))
+            for term in (single if kind == "thread" else ())
+        ]
         table = self._table(kind, [row_id for row_id, _ in by_terms + by_pairs])
         if not query.strip() or not len(table.ids):
             return []
@@ -181,6 +187,7 @@ class Index:
             table,
             by_terms,
             by_pairs,
+            by_each_term,
             None if vectors is None else vectors[0],
             fluency,
             conversation=kind == "thread",
@@ -222,7 +229,8 @@ class Index:
         state = changes, self.database.execute(unembedded, [kind, near])
         if kind not in self._tables or self._tables[kind][0] != state:
             rows = self.database.execute(
-                f"""SELECT id, owner, position, vector, kind = 'thread' AND instr(text, '?')
+                f"""SELECT id, owner, position, vector, kind = 'thread' AND instr(text, '?'),
+                    CASE kind WHEN 'thread' THEN length(text) END
                 FROM passages WHERE id IN ({unembedded} UNION ALL SELECT id FROM passages
                     INDEXED BY passages_embedded WHERE kind = ?1 AND vector IS NOT NULL)""",
                 [kind, near],

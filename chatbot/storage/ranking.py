@@ -1,33 +1,39 @@
 """Keyword scores and similarities become one order. docs/search.md gives the reasons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Scores = NDArray[Any]
+Matches = Sequence[tuple[int, float]]  # id and score
 PAIR_WEIGHT = 0.25
 # The keywords' share of the score, by how well the embedding model knows the query's language.
 FLUENCY, KEYWORD_SHARE = (0.3, 0.8), (0.9, 0.3)
 REPEAT_PENALTY = 0.6
+# What a message gains from each of its `context` signals. benchmarks/retrieval.py fits them.
+CONTEXT_WEIGHTS = (0.6, 0.6, 0.6, 0.3)
+TOPIC_REACH, WORD_REACH = 5, 2  # passages before and after
+FULL_LENGTH = 200  # characters
 
 
 class Table:
     """Passages of one kind, in memory, in the order of owner and position."""
 
-    def __init__(self, rows: Sequence[tuple[int, str, int, bytes | None, int]]) -> None:
+    def __init__(self, rows: Sequence[tuple[int, str, int, bytes | None, int, int]]) -> None:
         self.ids = np.array([row[0] for row in rows], dtype=np.int64)
         self.by_id = np.argsort(self.ids)
         self.owners: dict[str, int] = {}
         self.owner = np.array([self.owners.setdefault(row[1], len(self.owners)) for row in rows])
         self.position = np.array([row[2] for row in rows])
         self.asks = np.array([bool(row[4]) for row in rows])
+        self.length = np.array([row[5] for row in rows])
         self.embedded = np.array([row[3] is not None for row in rows], dtype=bool)
         packed = np.frombuffer(b"".join(row[3] or b"" for row in rows), dtype="<f2")
         self.vectors = packed.astype(np.float32).reshape(max(1, int(self.embedded.sum())), -1)
 
-    def spread(self, matches: Sequence[tuple[int, float]]) -> Scores:
+    def spread(self, matches: Matches) -> Scores:
         scores = np.zeros(len(self.ids))
         if matches:
             ids, values = (np.array(column) for column in zip(*matches, strict=True))
@@ -40,18 +46,21 @@ class Table:
         starts = np.flatnonzero(np.diff(self.owner, prepend=-1))
         return np.asarray(np.maximum.reduceat(scores, starts)[self.owner])
 
-    def shifted(self, scores: Scores, by: int) -> Scores:
-        """For each passage, the score of the one `by` places earlier in the same owner."""
-        at = np.arange(len(scores)) - by
-        inside = (at >= 0) & (at < len(scores))
-        at = at.clip(0, len(scores) - 1)
-        return np.where(inside & (self.owner[at] == self.owner), scores[at], scores.mean())
+    def best_nearby(self, scores: Scores, steps: Iterable[int]) -> Scores:
+        """For each passage, the best score of those so many steps earlier in the same owner."""
+        best, scored = np.zeros(len(scores)), np.flatnonzero(scores)
+        for step in steps:
+            at = scored[(scored + step >= 0) & (scored + step < len(scores))]
+            at = at[self.owner[at] == self.owner[at + step]]
+            best[at + step] = np.maximum(best[at + step], scores[at])
+        return best
 
 
 def rank(
     table: Table,
-    words: Sequence[tuple[int, float]],
-    pairs: Sequence[tuple[int, float]],
+    words: Matches,
+    pairs: Matches,
+    each_word: Sequence[Matches],
     vector: Scores | None,
     fluency: float,
     *,
@@ -71,7 +80,8 @@ def rank(
     share = float(np.interp(fluency, FLUENCY, KEYWORD_SHARE))
     scores = share * keyword + (1 - share) * meaning
     if conversation:
-        scores = _with_neighbours(table, scores)
+        gain = np.dot(CONTEXT_WEIGHTS, context(table, scores, each_word))
+        scores = (scores + gain) / (1 + sum(CONTEXT_WEIGHTS))
     else:
         # One passage of a document may have the words and another the meaning.
         whole = share * table.best_of_owner(keyword) + (1 - share) * table.best_of_owner(meaning)
@@ -91,9 +101,11 @@ def rank(
     return list(chosen.values())
 
 
-def _with_neighbours(table: Table, scores: Scores) -> Scores:
+def context(table: Table, scores: Scores, each_word: Sequence[Matches]) -> list[Scores]:
     """A reply seldom repeats the question's words, and a topic runs over several messages."""
-    asked = table.shifted((scores - scores.mean()) * table.asks, 1)
-    beside = table.shifted(scores, 1) + table.shifted(scores, -1)
-    topic = np.max([table.shifted(scores, by) for by in range(-5, 6)], axis=0)
-    return np.asarray((scores + 0.4 * asked + 0.1 * beside + 0.5 * topic) / 2)
+    asked = table.best_nearby((scores - scores.mean()) * table.asks, [1])
+    covered = np.zeros(len(scores))
+    for matches in each_word:
+        covered += table.best_nearby(table.spread(matches), range(-WORD_REACH, WORD_REACH + 1))
+    topic = table.best_nearby(scores, range(-TOPIC_REACH, TOPIC_REACH + 1))
+    return [asked, covered / (covered.max() or 1), topic, np.minimum(table.length / FULL_LENGTH, 1)]
