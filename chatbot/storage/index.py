@@ -175,7 +175,7 @@ class Index:
         by_pairs = self._matches(kind, "pairs", match_any(pairs(found)))
         single = sorted(set(found), key=lambda term: (-len(term), term))[:SINGLE_TERMS]
         by_each_term = [
-            self._matches(kind, "terms", match_any([term], inflected=inflected))
+            self._matches(kind, "terms", match_any([term], inflected=inflected), among=by_terms)
             for term in (single if kind == "thread" else ())
         ]
         table = self._table(kind, [row_id for row_id, _ in by_terms + by_pairs])
@@ -208,12 +208,16 @@ class Index:
                 hits.append(Hit(owner, position, place, text, score, relevant, similarity, close))
         return hits
 
-    def _matches(self, kind: Kind, column: str, expression: str) -> list[tuple[int, float]]:
+    def _matches(
+        self, kind: Kind, column: str, expression: str, among: Sequence[tuple[int, float]] = ()
+    ) -> list[tuple[int, float]]:
         if not expression:
             return []
+        # With the plus, FTS5 searches once and not again for each id.
+        only = f"AND +rowid IN ({', '.join(str(row_id) for row_id, _ in among)})" if among else ""
         return self.database.execute(
-            """SELECT rowid, -bm25(keywords) AS score FROM keywords
-            WHERE keywords MATCH ? AND rowid BETWEEN ? AND ? ORDER BY score DESC LIMIT ?""",
+            f"""SELECT rowid, -bm25(keywords) AS score FROM keywords WHERE keywords MATCH ?
+            AND rowid BETWEEN ? AND ? {only} ORDER BY score DESC LIMIT ?""",
             [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN, CANDIDATES],
         )
 
