@@ -72,7 +72,8 @@ SEARCH_3 = (
         terms, (SELECT text FROM passages WHERE id = keywords.rowid))
         WHERE rowid IN (SELECT id FROM passages WHERE length(text) < length(CAST(text AS BLOB)))""",
     # Whether the keyword index may still hold words of deleted passages.
-    "ALTER TABLE index_state ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE index_state ADD COLUMN unscrubbed INTEGER",
+    "UPDATE index_state SET unscrubbed = EXISTS (SELECT 1 FROM passages)",
 )
 
 SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2, SEARCH_3]

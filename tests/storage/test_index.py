@@ -68,7 +68,6 @@ def test_a_short_message_with_the_answer_beats_long_ones_around_it(index):
 
 def test_the_last_turn_is_taken_back_without_rewriting_the_index(index):
     thread = talk(index, "t", "first", "one", "second", "two")
-    index.database.scrub()
     talk(index, "other", "third")
     while Recall(index, thread.id).catch_up_a_little():
         pass
@@ -85,7 +84,6 @@ def test_the_last_turn_is_taken_back_without_rewriting_the_index(index):
 
 def test_a_deletion_that_was_cut_short_is_scrubbed_by_the_next(index):
     database = index.database
-    database.scrub()
     put(database, "fact", "1", [(0, "", "zqxjkvw")])
     database.unindex("fact", "1")
     database.close()
