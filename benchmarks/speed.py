@@ -181,8 +181,16 @@ class Race:
             ["facts", "add", "I ski"],
             ["facts", "list"],
             ["approvals", "list"],
+            ["keys", "list"],
+            ["roles", "list"],
         ):
             self.command(f"`{' '.join(words[:2])}`", words, ["logs"])
+        self.command("`models list`", ["models", "list"], ["models"])
+        self.command("`shell`", ["shell", "list"], ["list"])
+        self.command("one-shot with its cost", ["-u", "-m", "gpt-6-luna", "hi"], ["-u", "hi"])
+        self.command("`-f` with those 200 files", ["-f", "notes", "hi"])
+        looking = partial(self.provider.says, call("search_files", query="zzz"))
+        self.command("a workspace's search of them", ["--workspace", "notes", "hi"], before=looking)
         self.command("`doctor`", ["doctor"])
         for stage in ("basic", "history", "search", "rag", "memory", "support"):
             self.command(f"`{stage}`, one-shot", [stage, *WORDS[:3]], [" ".join(WORDS[:3])])

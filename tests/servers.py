@@ -157,6 +157,8 @@ def _turns(body):
             turns[-1][2].append(item["call_id"])
         elif item.get("type") == "function_call_output":
             turns.append(("tool", _text(item["output"]), [item["call_id"]]))
+        elif item.get("type") == "reasoning":
+            continue
         elif item["role"] == "tool":
             turns.append(("tool", _text(item["content"]), [item["tool_call_id"]]))
         elif _text(item.get("content")) or not results:

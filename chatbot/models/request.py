@@ -17,7 +17,7 @@ from chatbot.models.messages import notes, text_only, turn_start
 from chatbot.models.providers import Fields, adapter
 from chatbot.tuning import NAMED, Tuning
 
-OUR_FIELDS = ("stream_options", "cache_control")  # sent without the user's asking
+OUR_FIELDS = ("stream_options", "cache_control", "include")  # sent without the user's asking
 OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 

@@ -203,7 +203,7 @@ async def system(chat: Conversation, text: str) -> None:
     """show, set or remove the system prompt"""
     session = chat.session
     if text:
-        session.options.system = None if text == "off" else text
+        session.options.system, session.options.role_tuning = None if text == "off" else text, None
         await session.apply_settings()
     chat.screen.note(f"System prompt: {session.options.system or 'the default'}")
 

@@ -134,6 +134,26 @@ def test_anthropics_thinking_is_shown_and_goes_back_in_later_turns(provider):
     ]
 
 
+def test_openais_sealed_reasoning_goes_back_in_later_turns(provider):
+    item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "SEAL"}
+
+    def thinking(events):
+        yield next(events)
+        yield event("response.output_item.added", output_index=7, item=item)
+        yield event("response.output_item.done", output_index=7, item=item)
+        yield from events
+
+    os.environ["CHATBOT_OPENAI_API"] = "responses"
+    provider.says(Say("One.", edit=thinking))
+    turn("gpt-6-luna"), turn("gpt-6-luna")
+    body = provider.requests[-1].body
+    assert (
+        item in body["input"]
+        and body["include"]
+        and provider.requests[-1].texts("assistant") == ["One."]
+    )
+
+
 def test_ollamas_thinking_is_shown_without_being_asked_for(provider):
     def thinking(lines):
         return [

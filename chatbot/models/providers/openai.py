@@ -62,8 +62,9 @@ def spell(client: ChatOpenAI, tuning: Tuning) -> Fields:
     fields: Fields = {"stream_options": {"include_usage": True}}
     effort, limit = tuning.get("effort", "").replace("off", "none"), "max_tokens"
     if not isinstance(client, ChatCompletions):
-        summary = {} if effort == "none" else {"summary": "auto"}
-        fields = {"reasoning": {"effort": effort} | summary} if effort else {}
+        fields = {"reasoning": {"effort": effort}} if effort else {}
+        if (client.profile or {}).get("reasoning_output"):  # to hand back, as nothing is stored
+            fields["include"] = ["reasoning.encrypted_content"]
         limit = "max_output_tokens"
     else:
         fields |= dialects.effort(effort, client.dialect) if effort else {}
