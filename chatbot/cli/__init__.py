@@ -69,7 +69,8 @@ class ByPart(click.Group):
 
         word, *rest = prompt if isinstance(prompt, tuple) and prompt else ("",)
         names = {name: name for name in self.commands} | {"help": "--help", "version": "--version"}
-        for near in get_close_matches(word.lower(), names, 1, 0.75):
+        alike = [name for name in names if name[0] == word[:1].lower()]  # hello is not shell
+        for near in get_close_matches(word.lower(), alike, 1, 0.75):
             if " " not in word and (
                 not rest or rest[0] in getattr(self.commands.get(near), "commands", ())
             ):
@@ -91,11 +92,20 @@ class ByPart(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="chatbot")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """A terminal chatbot on LangGraph. To learn, take the stages in order.
 
     With no command it is `chat`: try `chatbot "a question"`, or pipe a text into it.
     """
+    # These gain from a process that a one-shot answer has left waiting, but leave none themselves.
+    runs_a_graph = ctx.invoked_subcommand in ("gcd", "research", "patterns", "graph", "approvals")
+    if (
+        runs_a_graph
+        and not sys.stdin.isatty()
+        and (code := warm.hand_over(start=False)) is not None
+    ):
+        ctx.exit(code)
 
 
 def main(wait_at: str | None = None) -> None:

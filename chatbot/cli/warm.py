@@ -26,8 +26,9 @@ NUMBER = struct.Struct("i")
 _command: socket.socket | None = None  # in a process that runs for a command
 
 
-def hand_over() -> int | None:
-    """The exit code of a warm run; None if this process must do the work."""
+def hand_over(start: bool = True) -> int | None:
+    """The exit code of a warm run; None if this process must do the work, and may `start` a
+    waiting one when it ends."""
     if _command or sys.platform == "win32" or os.environ.get("CHATBOT_WARM") == "0":
         return None
     import atexit
@@ -54,7 +55,8 @@ def hand_over() -> int | None:
                 signal.signal(signal.Signals[name], lambda number, _: _pass_on(number, pid))
             link.sendall(b"!")  # only now may it act, so no run happens twice
         except (OSError, struct.error):
-            atexit.register(_start, address)
+            if start:
+                atexit.register(_start, address)
             return None
         with suppress(OSError, struct.error):
             return int(NUMBER.unpack(link.recv(NUMBER.size))[0])
@@ -64,7 +66,7 @@ def hand_over() -> int | None:
 
 def report_exit(code: int) -> None:
     if _command:
-        os.closerange(0, 3)  # a pipe's reader is not kept waiting while this process is taken apart
+        os.closerange(0, _command.fileno())  # no pipe stays open while this process is taken apart
         with suppress(OSError):
             _command.sendall(NUMBER.pack(code))
 

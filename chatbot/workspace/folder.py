@@ -48,13 +48,16 @@ class Folder:
             for path in self._files(name):
                 with suppress(ChatbotError):
                     text = decode(read_bytes(path, SEARCHED_BYTES), name, lambda encoding: None)
-                    lines = text.split("\n") if folded in text.casefold() else []
+                    # A word may name the file instead.
+                    needed = [w for w in words if w != path.name.casefold()] or words
+                    lines = text.split("\n") if needed[0] in text.casefold() else []
                     for number, line in enumerate(lines, 1):
-                        if (at := line.casefold().find(folded)) >= 0:
-                            around = one_line(line[max(0, at - 100) :], 250)
-                            yield f"{self.name(path)}:{number}: {around}"
+                        if all(word in line.casefold() for word in needed):
+                            start = max(0, line.casefold().find(needed[0]) - 100)
+                            yield f"{self.name(path)}:{number}: {one_line(line[start:], 250)}"
 
-        folded = wanted.casefold()
+        if not (words := wanted.casefold().split()):
+            raise ChatbotError("Give a word to search for.")
         return _some(matches(), MOST_MATCHES, "No line has that text.", "Search more narrowly.")
 
     def _files(self, name: str) -> Iterator[Path]:

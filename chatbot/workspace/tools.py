@@ -33,15 +33,15 @@ def _reading(folder: Folder) -> list[BaseTool]:
     @traits(status="searching the files: {query}", takes_words=True, needs_context=("path",))
     @tool
     def search_files(query: str, path: str = ".") -> str:
-        """Find the lines of the project's files that hold a text. It is not a regular expression,
-        and letter case does not count."""
+        """Find the lines of the project's files that hold all of some words. They are no regular
+        expressions, and letter case does not count."""
         return folder.search(query, path)
 
     @traits(
         status="reading {path}",
         takes_words=True,
         needs_context=("first_line",),
-        example_calls={"what does src/app.py do": {"path": "src/app.py"}},
+        example_calls={"what does main.c do": {"path": "main.c"}},
     )
     @tool(response_format="content_and_artifact")
     async def read_file(path: str, first_line: int = 1) -> tuple[str, list[str]]:

@@ -104,7 +104,9 @@ def test_completion_of_commands_threads_and_paths(terminal, chatbot, provider):
     chatbot.write("notes.txt", "compost")
     screen = terminal("chat").ready().type("/resu\t").sees("/resume").type(" gar\t")
     screen.sees("/resume garden").type("\r").sees("You said: roses").ready()
-    screen.type("/file not\t").sees("/file notes.txt").type("\r").sees("next message").say("read")
+    screen.type("/file not\t").sees("/file notes.txt").type("\r").sees("attached notes.txt").say(
+        "read"
+    )
     assert "compost" in provider.requests[-1].last and "roses" in provider.requests[-1].text
 
 
