@@ -1,9 +1,10 @@
-"""Whatever happens in whatever order, requests are valid and the transcript is what was said."""
+"""Whatever happens in whatever order, requests, transcript, edited file and facts are right."""
 
 import asyncio
 import os
 import tempfile
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from unittest import mock
 
 from hypothesis import settings
@@ -12,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from chatbot.cli.context import Context
 from chatbot.errors import ChatbotError
 from chatbot.settings import Options
+from chatbot.storage.facts import Facts
 from chatbot.terminal import commands
 from chatbot.terminal.conversation import Conversation
 from tests.conftest import Chatbot
@@ -29,11 +31,20 @@ class AnyOrder(RuleBasedStateMachine):
         self.stack.enter_context(mock.patch("sys.stdin.isatty", lambda: False))
         self.loop = asyncio.new_event_loop()
         self.turns, self.waiting, self.count = [], False, 0
+        self.stack.enter_context(
+            mock.patch("chatbot.terminal.files.ask", mock.AsyncMock(return_value="y"))
+        )
+        self.file = Path(folder).resolve() / "file"
+        self.file.write_text(text := "end\n")
+        # `edits` has, by the number of a turn, the file before and after it.
+        self.text, self.shown, self.edits, self.facts = text, None, {}, []
         self.open("first")
 
     def open(self, name):
         self.context = Context()
-        self.session = self.context.session(Options(confirm_tools=True), self.context.threads())
+        self.session = self.context.session(
+            Options(confirm_tools=True, workspace=str(self.file.parent)), self.context.threads()
+        )
         self.session.open("chat", name)
         self.chat = Conversation(self.session, self.context.screen)
 
@@ -47,7 +58,8 @@ class AnyOrder(RuleBasedStateMachine):
         self.count += 1
         self.do((work or self.chat.say)(text := f"message {self.count}"), reply)
         self.turns.append([("user", text), *recorded])
-        self.waiting = False
+        self.waiting, self.shown = False, None
+        assert [f for f in self.facts if f in self.provider.requests[-1].turns[0][1]] == self.facts
         asked = self.provider.requests[-1].texts("user")
         assert asked == [turn[0][1] for turn in self.turns][-len(asked) :]
         assert len(asked) == len(self.turns) or "a summary" in self.provider.requests[-1].text
@@ -64,6 +76,44 @@ class AnyOrder(RuleBasedStateMachine):
     def tool_call(self):
         self.turn(call("search_web", query="q"), ("assistant", ""))
         self.waiting = True
+
+    @rule()
+    def propose_an_edit(self):
+        self.turn(call("edit_file", path="file", old="end", new="ours\nend"), ("assistant", ""))
+        self.waiting, self.shown = True, self.text
+
+    @rule()
+    def change_the_file_in_an_editor(self):
+        self.count += 1
+        self.text = f"theirs {self.count}\n{self.text}"
+        self.file.write_text(self.text)
+
+    @rule()
+    def add_a_fact(self):
+        self.count += 1
+        self.facts.append(f"I own {self.count} hats")
+        Facts(self.session.home).add(self.facts[-1])
+
+    @precondition(lambda self: self.facts)
+    @rule()
+    def forget_a_fact(self):
+        self.do(commands.perform(self.chat, f"/facts forget {(fact := self.facts.pop(0))}"))
+        assert fact.encode() not in self.session.settings.database_file.read_bytes()
+
+    @precondition(lambda self: self.turns)
+    @rule()
+    def edit_the_last_message(self):
+        self.take_back_a_turn()
+        self.turn(
+            "anew",
+            ("assistant", "anew"),
+            work=lambda text: commands.perform(self.chat, f"/edit {text}"),
+        )
+
+    def take_back_a_turn(self):
+        before, after = self.edits.pop(len(self.turns), (None, None))
+        self.text = before if self.text == after else self.text
+        self.turns, self.waiting = self.turns[:-1], False
 
     @rule()
     def cancel(self):
@@ -86,7 +136,14 @@ class AnyOrder(RuleBasedStateMachine):
     @precondition(lambda self: self.waiting)
     @rule()
     def approve(self):
-        self.decide(True, "The search found no results.")
+        if self.shown is None:
+            self.decide(True, "The search found no results.")
+        elif self.shown != self.text:
+            self.decide(True, "file has changed since it was shown, so nothing was written.")
+        else:
+            self.decide(True, "file is written.")
+            self.text = self.text.replace("end", "ours\nend")
+            self.edits[len(self.turns)] = self.shown, self.text
 
     @precondition(lambda self: self.waiting)
     @rule()
@@ -96,7 +153,7 @@ class AnyOrder(RuleBasedStateMachine):
     @rule()
     def undo(self):
         self.do(commands.perform(self.chat, "/undo"))
-        self.turns, self.waiting = self.turns[:-1], False
+        self.take_back_a_turn()
 
     @rule()
     def fork(self):
@@ -120,6 +177,11 @@ class AnyOrder(RuleBasedStateMachine):
             m for turn in self.turns for m in turn
         ]
         assert bool(self.session.thread.pending) == self.waiting and not self.provider.faults
+
+    @invariant()
+    def the_file_and_the_facts_are_as_agreed(self):
+        assert self.file.read_text() == self.text
+        assert [fact.text for fact in Facts(self.session.home).all()] == self.facts
 
     def teardown(self):
         self.loop.run_until_complete(self.session.close())

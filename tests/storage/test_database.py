@@ -1,11 +1,12 @@
 import itertools
 import os
 import random
+import re
 import signal
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -115,23 +116,47 @@ def test_eight_processes_write_at_once(chatbot):
 
 
 @pytest.mark.timeout(300 + 10 * KILLS)
+def running_in(folder):
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cwd").readlink() == folder.resolve():
+                yield int(process.name)
+
+
 def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
     chance, finished = random.Random(7), {"a": set(), "b": set()}
-    provider.otherwise = lambda r: call("search_web", query="q") if r.last.endswith("?") else "ok"
+    file, filler = chatbot.write("project/file", "start"), "x" * 50_000
+
+    def answer(request):
+        if request.turns[-1][0] == "tool" or (line := request.last)[-1] not in "?!:":
+            return "ok"
+        return {
+            "?": call("search_web", query="q"),
+            "!": call("write_file", path="file", text=f"{filler}{line}"),
+            ":": call("remember_fact", fact=line),
+        }[line[-1]]
+
+    provider.otherwise = answer
     for kill in range(KILLS):
         name = chance.choice("ab")
-        lines = [f"{kill}-{n}{chance.choice('?.')}" for n in range(200)]
-        process = chatbot.start("chat", "--thread", name, "--json", "--context", 300)
+        lines = [f"hat{kill}x{n}{chance.choice('?.!:')}" for n in range(200)]
+        options = "--json", "--context", 300, "--workspace", file.parent, "--yes"
+        process = chatbot.start("chat", "--thread", name, *options)
         process.stdin.write("\n".join(lines).encode() + b"\n")
         process.stdin.flush()
         # Mostly amid the turns; sometimes while it starts, opens the database and recovers.
         early = chance.random() < 0.2
         assert early or process.stdout.readline(), process.stderr.read()
         time.sleep(chance.random() * (1.5 if early else 0.3))
-        process.kill()
+        # The command, or the warm process that runs for it.
+        victims = [process.pid, *running_in(chatbot.folder)]
+        os.kill(victims[-(kill % 2)], 9)
         finished[name] |= set(lines[: process.stdout.read().count(b"\n") + (not early)])
         process.communicate()
+        assert re.fullmatch(rf"start|x{{{len(filler)}}}hat\w+!", file.read_text())
     assert sql(chatbot.database, "") == "ok"
+    told = {line for lines in finished.values() for line in lines if line.endswith(":")}
+    assert told <= {fact["text"] for fact in chatbot.json("facts", "list")}
     for name, lines in finished.items():
         chatbot("chat", "--thread", name, "next")
         turns = [m for m in chatbot.transcript(name) if m[0] != "tool" and m[1]]
