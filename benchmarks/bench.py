@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -36,18 +37,28 @@ def load(path):
         return [json.loads(line) for line in file] if ".jsonl" in path.suffixes else json.load(file)
 
 
-def measure(command, env, stdin=b"", code=0):
+def measure(command, env, stdin=b"", code=0, memory=False):
     """(seconds, peak megabytes) of one run."""
+    command = _reporting_memory(command) if memory else command
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
         given.write(stdin), given.seek(0)
         started = time.perf_counter()
-        process = subprocess.Popen(
+        ended = subprocess.run(
             list(map(str, command)), env=env, stdin=given, stdout=subprocess.DEVNULL, stderr=errors
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
-        assert os.waitstatus_to_exitcode(status) == code, (errors.seek(0), errors.read())
-    return seconds, usage.ru_maxrss / 1000
+        seconds, printed = time.perf_counter() - started, (errors.seek(0), errors.read())[1]
+        assert ended.returncode == code, printed
+    return seconds, float(printed.split()[-1]) if memory else None
+
+
+def _reporting_memory(command):
+    """A process inherits its parent's peak, so a small one has to start it."""
+    script = (
+        "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
+        "_, status, usage = os.wait4(pid, 0); print(usage.ru_maxrss / 1000, file=sys.stderr); "
+        "sys.exit(os.waitstatus_to_exitcode(status))"
+    )
+    return [sys.executable, "-S", "-c", script, *command]
 
 
 def medians(works, times=7):

@@ -57,7 +57,7 @@ def scifact(data):
             chatbot.write(f"docs/{paper['_id']}.txt", f"{paper['title']}\n\n{paper['text']}")
         for name in ("adding SciFact's 5,183 abstracts", "adding them again"):
             seconds, megabytes = measure(
-                chatbot.command("docs", "add", chatbot.folder / "docs"), chatbot.env
+                chatbot.command("docs", "add", chatbot.folder / "docs"), chatbot.env, memory=True
             )
             row(name, f"{seconds:.1f} s, {megabytes:.0f} MB")
         row(

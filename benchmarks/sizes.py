@@ -17,7 +17,7 @@ from tests.exports import chatgpt, node
 
 
 def cost_of(chatbot, *arguments, stdin=b"", code=0):
-    seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code)
+    seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code, memory=True)
     return f"{seconds:.1f} s, {megabytes:.0f} MB"
 
 
