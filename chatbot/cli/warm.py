@@ -51,13 +51,13 @@ def hand_over(start: bool = True) -> int | None:
             link.sendall(request)
             [pid] = NUMBER.unpack(link.recv(NUMBER.size))
             link.settimeout(None)
-            for name in PASSED_ON:
-                signal.signal(signal.Signals[name], lambda number, _: _pass_on(number, pid))
             link.sendall(b"!")  # only now may it act, so no run happens twice
         except (OSError, struct.error):
             if start:
                 atexit.register(_start, address)
             return None
+        for name in PASSED_ON:
+            signal.signal(signal.Signals[name], lambda number, _: _pass_on(number, pid))
         with suppress(OSError, struct.error):
             return int(NUMBER.unpack(link.recv(NUMBER.size))[0])
     print("error: The run was killed. Is the memory full?", file=sys.stderr)
