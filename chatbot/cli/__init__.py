@@ -21,7 +21,6 @@ from chatbot.cli import (
     roles,
     stages,
     threads,
-    warm,
 )
 from chatbot.cli.context import Context
 from chatbot.cli.imports import defer_unused
@@ -100,16 +99,17 @@ def cli(ctx: click.Context) -> None:
     """
     # These gain from a process that a one-shot answer has left waiting, but leave none themselves.
     runs_a_graph = ctx.invoked_subcommand in ("gcd", "research", "patterns", "graph", "approvals")
-    if (
-        runs_a_graph
-        and not sys.stdin.isatty()
-        and (code := warm.hand_over(start=False)) is not None
-    ):
-        ctx.exit(code)
+    if runs_a_graph and not sys.stdin.isatty():
+        from chatbot.cli import warm
+
+        if (code := warm.hand_over(start=False)) is not None:
+            ctx.exit(code)
 
 
 def main(wait_at: str | None = None) -> None:
     if wait_at:
+        from chatbot.cli import warm
+
         warm.serve(wait_at)
     gc.disable()  # until the imports are done: see `background.start_collecting`
     # uv installs no bytecode, and compiling the libraries anew would cost seconds at every start.
@@ -130,7 +130,8 @@ def main(wait_at: str | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    warm.report_exit(code)
+    if wait_at:
+        warm.report_exit(code)
     os._exit(code)  # taking thousands of modules apart would cost a third of a second
 
 

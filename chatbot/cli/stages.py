@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from chatbot.cli import options as shared
-from chatbot.cli import warm
 from chatbot.cli.context import Context
 from chatbot.cli.options import EXISTING_FILE, EXISTING_PATH
 from chatbot.errors import UsageError
@@ -34,9 +33,11 @@ def conversational(name: str, summary: str, *more: Any) -> click.Command:
     @click.pass_obj
     def command(context: Context, /, **arguments: Any) -> int:
         # A prompt needs the terminal for itself, and hides the imports while the user types.
-        in_a_script = arguments["prompt"] or not sys.stdin.isatty()
-        if in_a_script and (code := warm.hand_over()) is not None:
-            return code
+        if arguments["prompt"] or not sys.stdin.isatty():
+            from chatbot.cli import warm
+
+            if (code := warm.hand_over()) is not None:
+                return code
         from chatbot.cli.conversation import converse
 
         return converse(context, name, arguments)

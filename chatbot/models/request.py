@@ -30,7 +30,7 @@ class Request:
     arguments: dict[str, Any]  # for the client itself
     schema: dict[str, Any] | None = None
     _fields: Fields = field(default_factory=dict)
-    _plain_before: int = 0  # the replies before this position go without their reasoning
+    _with_reasoning: bool = True
 
     async def stream(self) -> AsyncGenerator[ChatGenerationChunk]:
         backend = self.backend
@@ -55,9 +55,9 @@ class Request:
             report(Notice("the request was refused, and goes again without the earlier images"))
         elif self.schema is not None:
             self.schema = None  # the prompt asks for it too
-        elif any("native" in notes(m) for m in self.messages[self._plain_before :]):
+        elif self._with_reasoning and any("native" in notes(m) for m in self.messages):
             # Signed reasoning is refused once the prompt before it has changed.
-            self._plain_before = len(self.messages)
+            self._with_reasoning = False
         else:
             return False
         return True
@@ -65,11 +65,11 @@ class Request:
     def _as_sent(self) -> list[BaseMessage]:
         """A provider gets its own reasoning back as it was, and no other's."""
         sent = []
-        for at, message in enumerate(self.messages):
+        for message in self.messages:
             if isinstance(message, AIMessage):
                 native = dict(notes(message).get("native", {}))
                 is_own = native.pop("from", None) == self.backend.choice.service
-                use = is_own and at >= self._plain_before
+                use = is_own and self._with_reasoning
                 message = message.model_copy(update=native) if use else text_only(message)
             sent.append(message)
         return sent

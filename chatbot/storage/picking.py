@@ -18,9 +18,14 @@ def _vector(embedder: Embedder, text: str) -> Any:
     return embedder.embed([text])[0]
 
 
+@lru_cache(maxsize=2048)
+def _is_fluent(embedder: Embedder, text: str) -> bool:
+    return embedder.fluency(text) > FLUENT
+
+
 def is_alike(embedder: Embedder, one: str, other: str, least: float) -> bool:
     with suppress(ChatbotError):
-        if min(embedder.fluency(one), embedder.fluency(other)) > FLUENT:
+        if _is_fluent(embedder, one) and _is_fluent(embedder, other):
             return bool(_vector(embedder, one) @ _vector(embedder, other) >= least)
     return False
 
@@ -45,7 +50,8 @@ def pick(
     texts = list(dict.fromkeys(texts))
     if sum(map(len, texts)) <= characters:
         return texts
-    by_words, by_meaning = nearest(texts, question), nearest(texts, question, embedder)
+    by_words = nearest(texts, question)
+    by_meaning = nearest(texts, question, embedder) if embedder else by_words
     chosen = set()
     # In turn: a name or a number is found by its letters, and a paraphrase by its meaning.
     for text in dict.fromkeys(chain(*zip(by_meaning, by_words, strict=False))):

@@ -161,3 +161,8 @@ _PARSER = _parser()
 def code_blocks(markdown: str) -> list[str]:
     nodes = [node for block in parse(markdown) for node in block.walk()]
     return [node.content for node in nodes if node.type in ("fence", "code_block")]
+
+
+def first_code(markdown: str) -> str:
+    """The first code block, or the whole text if it has none."""
+    return next(iter(code_blocks(markdown)), markdown)

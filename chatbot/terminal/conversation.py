@@ -92,9 +92,9 @@ class Conversation:
         self.over = turn.ended
         answer = turn.answer
         if session.options.extract:
-            from chatbot.terminal.blocks import code_blocks
+            from chatbot.terminal.blocks import first_code
 
-            answer = next(iter(code_blocks(answer)), answer).removesuffix("\n")
+            answer = first_code(answer).removesuffix("\n")
         if session.options.as_json:
             name = session.thread.name if session.saved else None
             fields = {"answer": answer, "thread": name, "sources": turn.sources}

@@ -34,7 +34,7 @@ def system_prompt() -> str:
 
 async def agree(screen: Screen, session: Session, request: str) -> str | None:
     """The command to run, if the user wants one run."""
-    from chatbot.terminal.blocks import code_blocks
+    from chatbot.terminal.blocks import first_code
 
     if not request.strip():
         raise UsageError("Say what the command should do.")
@@ -47,7 +47,7 @@ async def agree(screen: Screen, session: Session, request: str) -> str | None:
     screen.muted = False
     if turn.cut_off:
         raise CutOff
-    command = next(iter(code_blocks(turn.answer)), turn.answer).strip()
+    command = first_code(turn.answer).strip()
     command = escaped(re.sub(r"^\$ |^`([^`]*)`$", r"\1", command))
     if not command:
         raise ChatbotError("The model proposed no command. Try again.")

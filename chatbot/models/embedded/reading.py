@@ -20,7 +20,7 @@ from chatbot.models.embedded.prompt import (
 from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
-from chatbot.readers.splitting import split
+from chatbot.readers.splitting import TABLE, split
 from chatbot.storage.picking import nearest, pick
 from chatbot.text import paragraphs
 
@@ -95,7 +95,7 @@ class Reader:
         parts = [piece for text in texts for piece in pieces(rows_as_lines(text))]
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
-        if computed or await self._states_the_answer(turns, best, request(question)):
+        if computed or await self._states_the_answer(turns, material):
             return Reading(_asking(turns, material, ANSWER))
         nothing = f"I did not find that stated. The nearest source is {sources[0]}."
         return await self._without_material(messages, turns, nothing, guessed)
@@ -106,16 +106,16 @@ class Reader:
         """After a tool's search, the user's own words or general knowledge may still answer."""
         question, *later = this_turn(messages)
         own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
-        if later and own and await self._states_the_answer(turns, own[:4], said(question)):
+        material = paragraphs(*own[:4], f"Question: {said(question)}")
+        if later and own and await self._states_the_answer(turns, material):
             return Reading(turns, unsupported=True)
         if guessed and await self._is(IS_GENERAL, said(question)) > LIKELY:
             report(Status("not in your documents; answering from general knowledge"))
             return Reading(turns, unsupported=True)
         return Reading([], nothing, unsupported=True)
 
-    async def _states_the_answer(self, turns: Turns, texts: list[str], question: str) -> bool:
+    async def _states_the_answer(self, turns: Turns, material: str) -> bool:
         """The requests begin with the same material, which is therefore read only once."""
-        material = paragraphs(*texts, f"Question: {question}")
         if await self.chance_of_yes(_asking(turns, material, CHECK)) < UNLIKELY:
             return False
         draft = await self.write(_asking(turns, material, ANSWER), DRAFT_TOKENS)
@@ -176,7 +176,8 @@ def rows_as_lines(text: str) -> str:
         return [cell.strip() for cell in row.strip().strip("|").split("|")]
 
     def named(table: re.Match[str]) -> str:
-        rows = [zip(cells(table[1]), cells(row), strict=False) for row in table[2].splitlines()]
+        names = cells(table[1].partition("\n")[0])
+        rows = [zip(names, cells(row), strict=False) for row in table[2].splitlines()]
         return "".join("; ".join(map(": ".join, row)) + "\n" for row in rows)
 
-    return re.sub(r"(?m)^(\|.*)\n\|[-:| ]+\n((?:\|.*\n?)+)", named, text)
+    return TABLE.sub(named, text)

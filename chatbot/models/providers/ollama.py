@@ -42,9 +42,7 @@ def connect(choice: Choice, settings: Settings, timeout: float, refused: Any) ->
 
 def spell(client: Ollama, tuning: Tuning) -> Fields:
     fields = {SPELLING.get(name, name): value for name, value in tuning.items()}
-    return (
-        {"num_ctx": CONTEXT} | fields | ({"think": False} if tuning.get("effort") == "off" else {})
-    )
+    return fields | ({"think": False} if tuning.get("effort") == "off" else {})
 
 
 def arguments(fields: Fields, schema: dict[str, Any] | None) -> dict[str, Any]:
