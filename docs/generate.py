@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks.bench import scratch
-from chatbot.cli import SECTIONS, cli
+from chatbot.cli.tree import SECTIONS, cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -5,6 +5,7 @@ import sys
 import click
 
 from chatbot.cli import options as shared
+from chatbot.cli import warm
 from chatbot.cli.context import Context
 from chatbot.errors import UsageError
 
@@ -71,6 +72,7 @@ def set_key(context: Context, provider: str) -> None:
     from chatbot.models import services
     from chatbot.terminal.keyboard import read_piped
 
+    warm.require_terminal()
     settings = context.settings
     name = services.checked_name(settings, provider)
     ask = sys.stdin.isatty()

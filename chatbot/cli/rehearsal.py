@@ -19,8 +19,8 @@ from chatbot.storage.threads import Threads
 
 ALSO_IMPORTED = (
     "chatbot.cli.conversation chatbot.trust chatbot.terminal.approvals chatbot.terminal.markdown "
-    "chatbot.models.providers.ollama filelock httpcore httpcore2._backends.anyio "
-    "anyio._backends._asyncio"
+    "chatbot.models.providers.ollama chatbot.models.listing chatbot.terminal.prompt filelock "
+    "genai_prices.data httpcore httpcore2._backends.anyio anyio._backends._asyncio"
 )
 _USAGE = {"usage": {"input_tokens": 1, "output_tokens": 1}}
 _MESSAGE = {"id": "1", "type": "message", "role": "assistant", "content": [], "model": "m"}

@@ -5,6 +5,7 @@ import re
 import click
 
 from chatbot.cli import options as shared
+from chatbot.cli import warm
 from chatbot.cli.context import Context
 from chatbot.errors import ChatbotError, UsageError
 
@@ -51,6 +52,7 @@ def edit(context: Context, name: str) -> None:
     """Write or change a role in $EDITOR. A built-in one is copied first."""
     from chatbot.roles import files, read
 
+    warm.require_terminal()
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError("A role's name has only letters, digits, dots and hyphens.")
     folder, found = (

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from chatbot.cli import options as shared
+from chatbot.cli import warm
 from chatbot.cli.context import Context
 from chatbot.cli.options import EXISTING_FILE, EXISTING_PATH
 from chatbot.errors import UsageError
@@ -31,13 +32,11 @@ def conversational(name: str, summary: str, *more: Any) -> click.Command:
     @click.command(name, help=description)
     @shared.together(shared.conversation, *more)
     @click.pass_obj
-    def command(context: Context, /, **arguments: Any) -> int:
-        # A prompt needs the terminal for itself, and hides the imports while the user types.
-        if arguments["prompt"] or not sys.stdin.isatty():
-            from chatbot.cli import warm
-
-            if (code := warm.hand_over()) is not None:
-                return code
+    def command(context: Context, /, **arguments: Any) -> warm.Outcome:
+        if sys.stdin.isatty() and not arguments["prompt"]:
+            warm.require_terminal()
+        elif (outcome := warm.hand_over_one_shot()) is not None:
+            return outcome
         from chatbot.cli.conversation import converse
 
         return converse(context, name, arguments)
@@ -89,19 +88,24 @@ support = conversational(
 @click.argument("request", nargs=-1, required=True)
 @shared.together(shared.model, shared.trace)
 @click.pass_obj
-def shell(context: Context, request: tuple[str, ...], model: str | None, trace: bool) -> int:
+def shell(
+    context: Context, request: tuple[str, ...], model: str | None, trace: bool
+) -> warm.Outcome:
     """Propose a command; run, edit or explain it at a key press."""
+    if (outcome := warm.hand_over_one_shot()) is not None:
+        return outcome
     from chatbot.settings import Options
     from chatbot.storage.database import Database
     from chatbot.storage.threads import Threads
     from chatbot.terminal import proposal
+    from chatbot.workspace import running
 
     options = Options(model=model, system=proposal.system_prompt(), max_turns=0)
     session = context.session(options, Threads(Database()), trace=trace)
     command = context.run(
         lambda: proposal.agree(context.screen, session, " ".join(request)), session
     )
-    return proposal.run(command) if command else 0
+    return [*running.shell(), command] if command else 0
 
 
 @click.command()

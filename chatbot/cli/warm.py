@@ -4,131 +4,181 @@ A command hands it arguments, environment, folder and open files, and passes sig
 process is started with no keys, and only a copy of it that ends with the run reads a request.
 """
 
+import atexit
 import marshal
 import os
 import signal
 import socket
 import stat
-import struct
 import sys
-import threading
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-IDLE_SECONDS, ANSWER_SECONDS, MOST_FILES = 600, 2, 200
+TYPE_CHECKING = False  # importing `typing` for it would slow every start
+if TYPE_CHECKING:
+    from typing import Any
+
+# Where forking is unsafe, the waiting process is used once and starts a successor.
+FORKS = sys.platform == "linux"
+IDLE_SECONDS, ANSWER_SECONDS = 600, 2
+MOST_FILES, MOST_WAITING = 200, 3
 # Python and the libraries read these once, as they start.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "DYLD_", "PYDANTIC_", "OPENSSL_", "HOME")
 PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGWINCH", "SIGTSTP", "SIGCONT")
 LONGEST_FOLDER = 85  # a socket's whole path may have 103 characters
-NUMBER = struct.Struct("i")
+Outcome = int | list[str]  # an exit code, or a program that is to have the terminal next
 _command: socket.socket | None = None  # in a process that runs for a command
+_unanswered: str | None = None  # the address at which this command found nobody waiting
 
 
-def hand_over(start: bool = True) -> int | None:
-    """The exit code of a warm run; None if this process must do the work, and may `start` a
-    waiting one when it ends."""
-    if _command or sys.platform == "win32" or os.environ.get("CHATBOT_WARM") == "0":
+def hand_over() -> Outcome | None:
+    """None if this process must do the work itself."""
+    global _unanswered
+    if sys.platform == "win32" or os.environ.get("CHATBOT_WARM") == "0":
         return None
-    import atexit
-
-    try:
-        files = [int(fd) for fd in os.listdir("/dev/fd") if _is_inherited(int(fd))]
-        os.umask(umask := os.umask(0o077))
-        ignored = [int(s) for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN]
-        state = sys.argv, sys.path, dict(os.environb), os.getcwd(), umask, files, ignored
-        address, link = _address(), socket.socket(socket.AF_UNIX)
-    except OSError:
-        return None
-    if not {0, 1, 2} <= set(files) or len(files) > MOST_FILES:
-        return None
-    with link:
+    with socket.socket(socket.AF_UNIX) as link:
         try:
             link.settimeout(ANSWER_SECONDS)
-            link.connect(address)
-            socket.send_fds(link, [NUMBER.pack(len(request := marshal.dumps(state)))], files)
-            link.sendall(request)
-            [pid] = NUMBER.unpack(link.recv(NUMBER.size))
+            link.connect(_unanswered := _address())
+            pid = _receive(link)  # no file is sent before someone is there to close it again
             link.settimeout(None)
-            link.sendall(b"!")  # only now may it act, so no run happens twice
-        except (OSError, struct.error):
-            if start:
-                atexit.register(_start, address)
+            _send_request(link)
+            _receive(link)  # it has begun, and from here on nothing may run a second time
+        except (OSError, EOFError):
             return None
-        for name in PASSED_ON:
-            signal.signal(signal.Signals[name], lambda number, _: _pass_on(number, pid))
-        with suppress(OSError, struct.error):
-            return int(NUMBER.unpack(link.recv(NUMBER.size))[0])
-    print("error: The run was killed. Is the memory full?", file=sys.stderr)
-    return 1
+        _unanswered = None
+        numbers = [signal.Signals[name] for name in PASSED_ON]
+        before = [signal.signal(n, lambda number, _: _pass_on(number, pid)) for n in numbers]
+        try:
+            outcome: Outcome | None = _receive(link)
+        except (OSError, EOFError):
+            print("error: The run was killed. Is the memory full?", file=sys.stderr)
+            return 1
+    for number, handler in zip(numbers, before, strict=True):
+        signal.signal(number, handler)
+    return outcome
 
 
-def report_exit(code: int) -> None:
+def hand_over_one_shot() -> Outcome | None:
+    """A one-shot is worth a waiting process: to use one up, and to leave one behind."""
+    outcome = None if FORKS or _command else hand_over()
+    if _unanswered:
+        atexit.register(_start, _unanswered)
+    return outcome
+
+
+def require_terminal() -> None:
+    """A warm run does not control the terminal. Before it has done anything, it can step back."""
     if _command:
-        os.closerange(0, _command.fileno())  # no pipe stays open while this process is taken apart
-        with suppress(OSError):
-            _command.sendall(NUMBER.pack(code))
+        _finish(_command, None)
 
 
-def serve(address: str) -> None:
-    """Returns in a process that has taken a command's place."""
+def serve(address: str, rehearse: Callable[[], None], run: Callable[[], Outcome]) -> None:
+    """The waiting process."""
     import fcntl
     import gc
-
-    from chatbot.cli.imports import defer_unused
+    import threading
 
     with open(f"{address}.lock", "w") as lock, socket.socket(socket.AF_UNIX) as listener:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         gc.disable()
-        defer_unused()
-        from chatbot.cli.rehearsal import rehearse
-
         with suppress(Exception):  # it only saves time
             rehearse()
         for thread in set(threading.enumerate()) - {threading.current_thread()}:
             thread.join(1)
         gc.collect()
         gc.freeze()
-        with suppress(FileNotFoundError):
-            os.unlink(address)
+        _make_room(address)
         listener.bind(address)
         listener.listen(64)
-        link = _wait(listener, address)
-    if not _can_fork():
+        can_fork = FORKS and threading.active_count() == 1
+        link = _wait(listener, address, can_fork)
+    if not can_fork:
         _start(address)
-    _take_over(link)
+    try:
+        link = _take_over(link)
+    except BaseException:  # it may have the command's streams already, so it leaves in silence
+        os._exit(0)
+
+    def end_with_the_command() -> None:
+        with suppress(OSError):
+            link.recv(1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_command, daemon=True).start()
+    try:
+        _finish(link, run())
+    except BaseException as error:  # as Python ends a cold run
+        sys.excepthook(type(error), error, error.__traceback__)
+        _finish(link, 1)
 
 
-def _can_fork() -> bool:
-    """Where forking is unsafe, the waiting process is used once and leaves a successor."""
-    return sys.platform == "linux" and threading.active_count() == 1
+def _send_request(link: socket.socket) -> None:
+    files = [int(fd) for fd in os.listdir("/dev/fd") if _is_inherited(int(fd))]
+    if not {0, 1, 2} <= set(files) or len(files) > MOST_FILES:
+        raise EOFError
+    os.umask(umask := os.umask(0o077))
+    ignored = [int(s) for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN]
+    socket.send_fds(link, [b"."], files)
+    _send(link, (sys.argv, sys.path, dict(os.environb), os.getcwd(), umask, files, ignored))
 
 
-def _wait(listener: socket.socket, address: str) -> socket.socket:
+def _send(link: socket.socket, value: "Any") -> None:
+    data = marshal.dumps(value)
+    link.sendall(len(data).to_bytes(4) + data)
+
+
+def _receive(link: socket.socket) -> "Any":
+    size = int.from_bytes(link.recv(4, socket.MSG_WAITALL))
+    return marshal.loads(link.recv(size, socket.MSG_WAITALL))
+
+
+def _finish(link: socket.socket, outcome: Outcome | None) -> None:
+    os.closerange(0, link.fileno())  # no pipe stays open while this process is taken apart
+    with suppress(OSError):
+        _send(link, outcome)
+    os._exit(0)
+
+
+def _make_room(address: str) -> None:
+    """Each change of the code would leave another process. One whose socket is gone leaves."""
+    sockets = [entry for entry in os.scandir(os.path.dirname(address)) if "." not in entry.name]
+    with suppress(FileNotFoundError):
+        sockets.sort(key=lambda entry: entry.stat().st_mtime, reverse=True)
+    for path in [address, *(entry.path for entry in sockets[MOST_WAITING - 1 :])]:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def _wait(listener: socket.socket, address: str, can_fork: bool) -> socket.socket:
+    """Returns in the process that is to serve a command."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     listener.settimeout(2)
     used = time.monotonic()
     while time.monotonic() - used < IDLE_SECONDS and os.path.exists(address):
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, FileNotFoundError):
             link, used = listener.accept()[0], time.monotonic()
-            if not _can_fork() or not os.fork():
+            if not can_fork or not os.fork():
                 return link
             link.close()
+            os.utime(address)
     for path in (address, f"{address}.lock"):
         with suppress(OSError):
             os.unlink(path)
     os._exit(0)
 
 
-def _take_over(link: socket.socket) -> None:
+def _take_over(link: socket.socket) -> socket.socket:
+    """This process becomes like the command. Returns the link under its new number."""
     global _command
     import fcntl
     import tempfile
 
-    size, received, _, _ = socket.recv_fds(link, NUMBER.size, MOST_FILES)
-    request = link.recv(NUMBER.unpack(size)[0], socket.MSG_WAITALL)
-    sys.argv[:], sys.path[:], environment, folder, umask, files, ignored = marshal.loads(request)
+    _send(link, os.getpid())
+    received = socket.recv_fds(link, 1, MOST_FILES)[1]
+    sys.argv[:], sys.path[:], environment, folder, umask, files, ignored = _receive(link)
     # Out of the way first, since any of them may have the number that another is to get.
     ours = [link.detach(), *received]
     own, *moved = (fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, max(*files, *ours) + 1) for fd in ours)
@@ -153,17 +203,9 @@ def _take_over(link: socket.socket) -> None:
         signal.signal(
             signal.Signals[name], signal.SIG_IGN if signal.Signals[name] in ignored else usual
         )
-    link = _command = socket.socket(fileno=own)
-    link.sendall(NUMBER.pack(os.getpid()))
-    if not link.recv(1):
-        os._exit(0)
-
-    def end_with_the_command() -> None:
-        with suppress(OSError):
-            link.recv(1)
-        os._exit(1)
-
-    threading.Thread(target=end_with_the_command, daemon=True).start()
+    _command = socket.socket(fileno=own)
+    _send(_command, True)
+    return _command
 
 
 def _pass_on(number: int, pid: int) -> None:
@@ -176,7 +218,7 @@ def _pass_on(number: int, pid: int) -> None:
 def _start(address: str) -> None:
     import subprocess
 
-    code = "import sys; sys.path[:] = sys.argv[2:]; from chatbot.cli import main; main(sys.argv[1])"
+    code = "import sys; sys.path[:] = sys.argv[2:]; from chatbot.cli.process import wait; wait()"
     quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with suppress(OSError):
         subprocess.Popen(

@@ -2,8 +2,6 @@
 
 import platform
 import re
-import signal
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -64,10 +62,3 @@ async def agree(screen: Screen, session: Session, request: str) -> str | None:
             await show(screen, conversation.send(user_message(EXPLAIN.format(command))))
             screen.out(f"\n{command}")
     return command if key == "r" else None
-
-
-def run(command: str) -> int:
-    """With the terminal as the user's shell would give it, Ctrl-C included."""
-    signal.signal(signal.SIGINT, lambda *_: None)
-    code = subprocess.run([*shell(), command]).returncode
-    return code if code >= 0 else 128 - code

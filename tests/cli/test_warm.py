@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -29,7 +30,7 @@ def probe() -> str:
 @pytest.fixture
 def sockets(chatbot):
     with tempfile.TemporaryDirectory() as folder:
-        chatbot.env |= {"CHATBOT_WARM": "1", "XDG_RUNTIME_DIR": folder}
+        chatbot.env |= {"MARK": "x", "CHATBOT_WARM": "1", "XDG_RUNTIME_DIR": folder}
         chatbot.write("probe.py", PROBE)
         yield Path(folder)
 
@@ -72,13 +73,61 @@ def test_a_later_run_is_warm_the_same_and_leaves_nothing_behind(chatbot, provide
     assert not probe(chatbot, provider)[0]
 
 
+def test_a_waiting_process_that_answers_too_late_stays_out_of_the_cold_run(
+    chatbot, provider, sockets
+):
+    probe(chatbot, provider), until_waiting(sockets)
+    waiting = probe(chatbot, provider)[-1]
+    os.kill(waiting, signal.SIGSTOP)
+    assert chatbot("facts", "add", "I ski").stdout  # its pipes are closed, too
+    provider.says(Say("Begun", stall=1))
+    with chatbot.start("--no-stdin", "go") as cold:
+        assert cold.stdout.read(5) == b"Begun"
+        os.kill(waiting, signal.SIGCONT)
+        assert cold.communicate() == (b"\n", b"")
+    assert len(chatbot.json("threads", "list")) == 3 and probe(chatbot, provider)[0]
+
+
+def test_what_needs_the_terminal_gets_it(chatbot, provider, sockets, terminal):
+    probe(chatbot, provider), until_waiting(sockets)
+    provider.says(call("probe"), "Done.")
+    terminal("--tools", "probe.py").say("go").sees("Done.")
+    assert not json.loads(provider.requests[-1].last)[0]
+    provider.says("echo o''wn > /dev/tty")
+    terminal("shell", "say").sees("[r]un").type("r").sees("own")
+
+
+def own_copy(chatbot):
+    copy = shutil.copytree(Path(package.__file__).parent, chatbot.folder / "code/chatbot")
+    chatbot.env["PYTHONPATH"] = str(copy.parent)
+    return copy
+
+
+def test_without_forking_each_waiting_process_is_used_once(chatbot, provider, sockets):
+    """As on macOS."""
+    module = own_copy(chatbot) / "cli/warm.py"
+    module.write_text(module.read_text().replace("FORKS = ", "FORKS = False and "))
+    probe(chatbot, provider), until_waiting(sockets)
+    [first] = [path for path in sockets.rglob("*") if path.is_socket()]
+    bound = first.stat().st_mtime_ns
+    assert probe(chatbot, provider)[0]
+    wait_for(
+        lambda: any(p.is_socket() and p.stat().st_mtime_ns > bound for p in sockets.rglob("*"))
+    )
+    assert probe(chatbot, provider, "another")[:3:2] == [True, "another"]
+
+
 def test_changed_code_and_a_folder_that_others_can_enter_mean_a_cold_start(
     chatbot, provider, sockets
 ):
-    copy = shutil.copytree(Path(package.__file__).parent, chatbot.folder / "code/chatbot")
-    chatbot.env["PYTHONPATH"] = str(copy.parent)
+    copy = own_copy(chatbot)
+    (sockets / f"chatbot-{os.getuid()}").mkdir(0o700)
+    earlier = [sockets / f"chatbot-{os.getuid()}" / name for name in "abc"]
+    for age, path in enumerate(earlier):
+        path.touch(), os.utime(path, (9 - age, 9 - age))
     probe(chatbot, provider), until_waiting(sockets)
     assert probe(chatbot, provider)[0]
+    assert [path.exists() for path in earlier] == [True, True, False]  # three wait at most
     [folder] = sockets.iterdir()
     folder.chmod(0o777)
     assert not probe(chatbot, provider)[0]

@@ -215,7 +215,8 @@ def test_a_kill_after_paying_does_not_pay_again(chatbot, provider, paid):
 def race(chatbot, count, *more):
     homes = [{"CHATBOT_HOME": str(chatbot.folder / str(n))} if more else {} for n in range(count)]
     reviewers = [chatbot.start("approvals", "approve", "t", *more, **home) for home in homes]
-    assert not any(b"Traceback" in reviewer.communicate()[1] for reviewer in reviewers)
+    for errors in [reviewer.communicate()[1].decode() for reviewer in reviewers]:
+        assert "Traceback" not in errors, errors
     assert sorted(reviewer.returncode for reviewer in reviewers) == [0] + [1] * (count - 1)
 
 
