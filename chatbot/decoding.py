@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
+from chatbot.text import COLOUR_CODE
 
 Notify = Callable[[str], None]
 # What editors and spreadsheets offer. Rarer ones would win the guess at a text with few accents.
@@ -16,7 +17,7 @@ ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le
     euc_jis_2004 koi8-r koi8-u cp850 cp852 cp866 mac-roman iso8859-1 iso8859-2 iso8859-5 iso8859-6
     iso8859-7 iso8859-8 iso8859-15"""
 # Logs hold colour codes and holes, for which the detector would call them binary.
-_LOG_NOISE = re.compile(rb"\x1b\[[\d;?]*[A-Za-z]|(?:\0{4})+")
+_LOG_NOISE = re.compile(rf"{COLOUR_CODE.pattern}|(?:\0{{4}})+".encode())
 
 
 def show_status(text: str) -> None:
@@ -24,10 +25,12 @@ def show_status(text: str) -> None:
 
 
 def encoding_of(data: bytes, name: str = "The file") -> str:
-    """A codec that turns the text back into the same bytes. A byte-order mark reads as U+FEFF."""
-    with suppress(UnicodeDecodeError):
-        if not _is_binary(data.decode()):  # loading the detector would add 0.1 s to every start
-            return "utf-8"
+    """A codec that keeps the byte order. A byte-order mark reads as U+FEFF."""
+    text = data.decode(errors="replace")
+    damaged = text.count("\ufffd") - data.count("\ufffd".encode())
+    # For one stray byte the detector would rule UTF-8 out. And loading it takes 0.1 s.
+    if len(data) - len(text) >= 10 * damaged and not _is_binary(text):
+        return "utf-8"
     import chardet
 
     sample = _LOG_NOISE.sub(b"", data)
@@ -52,6 +55,17 @@ def decode(data: bytes, name: str, notify: Notify = show_status) -> str:
         notify(f"{name} is read as {encoding}")
     text = data.decode(encoding, "replace").replace("\0", "")
     return io.StringIO(text, newline=None).read().removeprefix("\ufeff")
+
+
+def as_utf_8(data: bytes, charset: str | None) -> bytes:
+    """A page or a mail, by what its label means to a browser: Latin-1 is Windows-1252."""
+    import webencodings
+
+    encoding = webencodings.lookup(charset or "")
+    with suppress(UnicodeDecodeError):
+        if not encoding or not data.decode().isascii():  # valid UTF-8, whatever the label says
+            return data
+    return bytes(webencodings.decode(data, encoding)[0].encode()) if encoding else data
 
 
 def _is_binary(text: str) -> bool:

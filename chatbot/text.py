@@ -7,6 +7,7 @@ from datetime import date
 from urllib.parse import urlsplit
 
 URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+(?<![.,;:!?*])", re.IGNORECASE)
+COLOUR_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 _SENTENCE_END = re.compile(

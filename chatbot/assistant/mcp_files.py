@@ -23,7 +23,7 @@ _FILE = {
 }
 _ENTRY = {
     "properties": {key: {"type": "string"} for key in ("command", "url", "cwd", "envFile")}
-    | {key: {"type": "object"} for key in ("env", "headers")}
+    | {key: {"type": "object"} for key in ("env", "headers", "oauth")}
     | {"args": {"type": "array", "items": {"type": "string"}}}
 }
 _STRING = r'("(?:[^"\\\n]|\\.)*")'
@@ -40,6 +40,10 @@ class Entry:
     def resolve(self, settings: Settings) -> dict[str, Any]:
         checked = parse_json(json.dumps(self.written), "its entry", _ENTRY)
         entry: dict[str, Any] = self._expanded(checked, settings)
+        if entry.get("sandboxEnabled"):
+            raise ChatbotError("it is meant to run in VS Code's sandbox, and there is none here")
+        if client := entry.get("oauth", {}).get("clientId"):  # VS Code's, put as Cursor has it
+            entry["auth"] = {"CLIENT_ID": client}
         if "command" not in entry:
             if "url" not in entry:
                 raise ChatbotError("it has neither a command nor a url")

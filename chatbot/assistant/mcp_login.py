@@ -2,12 +2,10 @@
 
 import asyncio
 import hashlib
-import json
 import sys
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 from fastmcp.client.auth.oauth import ClientNotFoundError, OAuth
@@ -15,6 +13,7 @@ from key_value.aio.stores.base import BaseStore, ManagedEntry
 
 from chatbot import background
 from chatbot.errors import ChatbotError
+from chatbot.json_file import JsonFile
 from chatbot.transport import async_client
 
 LOGIN_SECONDS = 240
@@ -27,25 +26,23 @@ class _Files(BaseStore):
         super().__init__(stable_api=True)
         self._folder = folder
 
-    def _file(self, collection: str, key: str) -> Path:
-        return self._folder / hashlib.sha256(f"{collection} {key}".encode()).hexdigest()
+    def _file(self, collection: str, key: str) -> JsonFile:
+        name = hashlib.sha256(f"{collection} {key}".encode()).hexdigest()
+        return JsonFile(self._folder / name, precious=False)
 
     async def _get_managed_entry(self, *, collection: str, key: str) -> ManagedEntry | None:
-        try:
-            return ManagedEntry(value=json.loads(self._file(collection, key).read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return None
+        value = self._file(collection, key).read()
+        return ManagedEntry(value=value) if value else None
 
     async def _put_managed_entry(
         self, *, collection: str, key: str, managed_entry: ManagedEntry
     ) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=self._folder, delete=False) as draft:  # owner-only
-            json.dump(managed_entry.value, draft)
-        Path(draft.name).replace(self._file(collection, key))
+        with self._file(collection, key).changing() as value:
+            value.clear()
+            value.update(managed_entry.value)
 
     async def _delete_managed_entry(self, *, collection: str, key: str) -> bool:
-        self._file(collection, key).unlink(missing_ok=True)
+        self._file(collection, key).path.unlink(missing_ok=True)
         return True
 
 
@@ -65,6 +62,8 @@ class Login(OAuth):
             httpx_client_factory=async_client,  # type: ignore[arg-type]
         )
         self._announce = announce
+        if scopes := client.get("scopes"):  # or it would ask for all that the server offers
+            self._select_scopes_callback = lambda offered: asyncio.sleep(0, list(scopes))
 
     async def redirect_handler(self, authorization_url: str) -> None:
         """fastmcp's own shows no address, and holds up the event loop while a browser runs."""

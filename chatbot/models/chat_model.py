@@ -280,7 +280,7 @@ class ChatModel(BaseChatModel):
         self.spent["output_tokens"] += (
             usage["output_tokens"] if usage else text_tokens(message.text)
         )
-        self.bills.append(bill(backend.choice, usage))
+        self.bills.append(bill(backend.choice, usage, reply.charged))
         yield message
 
 

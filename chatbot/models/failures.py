@@ -11,6 +11,7 @@ from chatbot import network
 from chatbot.errors import ChatbotError, TooLong, cause
 from chatbot.models.choice import Choice
 from chatbot.models.services import key_setting
+from chatbot.text import URL
 
 LONGEST_WAIT = 60
 # Every server has its own words for a request that is too long, but all name a thing and an excess.
@@ -58,20 +59,19 @@ def explain(error: Exception, choice: Choice) -> ChatbotError:
     # An error within a stream has its status in the body.
     code, param = (body.get("code"), body.get("param")) if isinstance(body, dict) else (None, None)
     status = getattr(error, "status_code", None) or (code if isinstance(code, int) else 0)
-    told = f"{reason} {code or ''}"
-    overflow = status != 429 and _REQUEST.search(told) and _EXCESS.search(told)
+    stated = f"{URL.sub('', reason)} {code or ''}"  # a link to the docs is no part of the cause
+    overflow = status != 429 and _REQUEST.search(stated) and _EXCESS.search(stated)
     if (
         isinstance(error, ContextOverflowError)
         or status == 413
-        or (overflow and "Timeout" not in kind and "deadline" not in told)
+        or (overflow and "Timeout" not in kind and "deadline" not in stated)
     ):
         return TooLong(f"The request is too long for {choice.name}: {reason}.")
     if isinstance(error, IncompleteStreamError):
         return Temporary(f"The reply was cut off: {where} ended it early. Try again.")
     if status in (401, 403):
-        sent = (
-            "refused the key" if choice.key or not choice.url else "wants a key, and none was sent"
-        )
+        was_sent = choice.key or not choice.url
+        sent = "refused the key" if was_sent else "wants a key, and none was sent"
         return ChatbotError(
             f"{where} {sent} ({status}: {reason}). Check {key_setting(choice.provider)}, or run "
             f"`chatbot keys set {choice.provider}`."

@@ -52,6 +52,7 @@ class _Call:
 class Reply:
     def __init__(self, habits: Habits | None = None, question: str = "") -> None:
         self.begun = False
+        self.charged: float | None = None  # US dollars, if the service says
         self._habits = habits
         self._chunks: list[AIMessageChunk] = []
         self._thinking = Thinking(bool(habits and UNOPENED in habits), CLOSE not in question)
@@ -61,6 +62,7 @@ class Reply:
     def add(self, chunk: Any, last: bool = False) -> list[Piece]:
         """Returns the pieces that can be shown now."""
         self._chunks.append(chunk)
+        self.charged = chunk.additional_kwargs.pop("cost", self.charged)
         for part in chunk.tool_call_chunks:
             call = self._open.get(part["index"])
             if call is None or ((part["name"] or part["id"]) and not call.continues_with(part)):

@@ -19,6 +19,7 @@ from chatbot.tuning import NAMED, Tuning
 
 OUR_FIELDS = ("stream_options", "cache_control", "include")  # sent without the user's asking
 OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+IN_ERRORS = {"reasoning_effort": ("budget", "thinking level")}  # as Gemini speaks of it
 
 
 @dataclass
@@ -106,7 +107,7 @@ class Request:
         places = {
             found.start(): name
             for name, value in self._fields.items()
-            for word in (name, *(value if isinstance(value, dict) else ()))
+            for word in (name, *(value if isinstance(value, dict) else IN_ERRORS.get(name, ())))
             if word != "type" and (found := re.search(rf"(?i)\b{re.escape(word)}(ing)?\b", words))
         }
         about_a_message = re.search(r"\b(messages|input)[.\[]\d", words)

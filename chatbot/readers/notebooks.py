@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from chatbot.readers.markup import unread
+from chatbot.readers.markup import all_text, unread, with_shifts
 from chatbot.readers.sections import Section
 
 
@@ -26,7 +26,14 @@ def _output(output: dict[str, Any]) -> str:
     if "ename" in output:
         return f"{output['ename']}: {output['evalue']}"
     data = output.get("data", {})
-    if any(kind.startswith("image/") for kind in data):
-        return unread("a picture")
-    text = output.get("text") or data.get("text/markdown") or data.get("text/plain")
-    return "".join(text).rstrip() if text else unread("an output that is not text")
+    text = "".join(output.get("text") or data.get("text/plain") or "")
+    has_picture = any(kind.startswith("image/") for kind in data)
+    if markup := data.get("text/markdown") or data.get("text/latex"):
+        text = "".join(markup)
+    elif has_picture:
+        text = unread("a picture")
+    elif "application/json" in data:
+        text = json.dumps(data["application/json"], ensure_ascii=False)
+    elif "text/html" in data and re.fullmatch(r"(<.*>)?", text):  # only an object's name
+        text = all_text(with_shifts("".join(data["text/html"])))
+    return text.rstrip() or unread("an output that is not text")

@@ -166,11 +166,14 @@ def _mark_open_document(root: Any, parts: dict[str, bytes]) -> None:
 
 def _marked_rtf(data: bytes) -> bytes:
     def replace(run: re.Match[str]) -> str:
-        text = shifted(run[3], run[1].startswith(("super", "up")))
+        plain = re.sub(escape, lambda code: chr(int(code[1]) % 0x10000), run[3])
+        text = shifted(plain, run[1].startswith(("super", "up")))
         return run[2] + " " + "".join(c if c.isascii() else f"{{\\uc0\\u{ord(c)} }}" for c in text)
 
-    words = r"(?:\s*\\(?!nosupersub|plain|up0|dn0|par\b)[a-z]+-?\d*)*+"
-    raised = rf"\\(super|sub|up[1-9]\d*|dn[1-9]\d*)\b({words}) ?[\r\n]*((?:\\'..|[^\\{{}}])+)"
+    escape = r"\\u(-?\d+) ?(?:\\'..|\?)?"  # a character, and what older readers show instead
+    words = r"(?:\s*\\(?!nosupersub|plain|up0|dn0|par\b|u-?\d)[a-z]+-?\d*)*+"
+    letters = rf"(?:{escape}|\\'..|[^\\{{}}])+"
+    raised = rf"\\(super|sub|up[1-9]\d*|dn[1-9]\d*)\b({words}) ?[\r\n]*({letters})"
     text = re.sub(raised, lambda run: f"\\{run[1]}{replace(run)}", data.decode("latin-1"))
     return re.sub(r"(?=\{\\\*\\shppict)|(?<!shppict)(?=\{\\pict)", PICTURE, text).encode("latin-1")
 

@@ -1,7 +1,6 @@
 """A URL becomes clean text, within limits of address, size and time."""
 
 import asyncio
-import codecs
 import mimetypes
 import re
 from collections import defaultdict
@@ -12,7 +11,7 @@ import httpx2
 
 from chatbot import limits, network
 from chatbot.background import in_thread
-from chatbot.decoding import Notify, show_status
+from chatbot.decoding import Notify, as_utf_8, show_status
 from chatbot.errors import ChatbotError, cause
 from chatbot.readers import guard
 from chatbot.readers.formats import parse
@@ -62,12 +61,7 @@ def as_file(page: Page) -> tuple[bytes, str]:
     generic = page.media_type in ("application/octet-stream", "text/plain")
     name = page.url if generic or not suffix else f"{page.url} as {suffix}"
     if page.charset and page.media_type.startswith(("text/", "application/xhtml")):
-        try:
-            page.data.decode()  # valid UTF-8, whatever the server says
-        except UnicodeDecodeError:
-            # To browsers, and so to authors, Latin-1 means Windows-1252.
-            latin = codecs.lookup(page.charset).name in ("iso8859-1", "ascii")
-            return page.data.decode("cp1252" if latin else page.charset, "replace").encode(), name
+        return as_utf_8(page.data, page.charset), name
     return page.data, name
 
 
@@ -107,4 +101,4 @@ async def _receive(url: httpx2.URL, response: httpx2.Response) -> Page | httpx2.
         data += block
         limits.check_size(str(url), len(data), limits.PAGE_BYTES)
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    return Page(str(url), media_type, response.charset_encoding and response.encoding, bytes(data))
+    return Page(str(url), media_type, response.charset_encoding, bytes(data))

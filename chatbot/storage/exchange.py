@@ -32,7 +32,12 @@ def _exactly(**properties: Any) -> dict[str, Any]:
 
 
 _COUNTS = {"type": "object", "additionalProperties": {"type": "integer"}}
-_BILL = _exactly(model=_TEXT, place=_TEXT, tokens=_COUNTS)
+_TIME = {"type": "integer", "minimum": 0, "maximum": 1 << 32}
+_BILLS = [
+    _exactly(model=_TEXT, place=_TEXT, tokens=_COUNTS, when=_TIME, tier=_TEXT),
+    _exactly(cost={"type": "number"}),
+    _exactly(),
+]
 _MESSAGE = {
     "type": "object",
     "required": ["role", "content"],
@@ -43,7 +48,7 @@ _MESSAGE = {
         "images": {"type": "array", "items": _exactly(mime_type=_TEXT, base64=_TEXT)},
         "sources": {"type": "array", "items": _TEXT},
         "usage": _COUNTS,
-        "bills": {"type": "array", "items": {"anyOf": [_BILL, _exactly(free={}), _exactly()]}},
+        "bills": {"type": "array", "items": {"anyOf": _BILLS}},
     },
 }
 _THREAD = {

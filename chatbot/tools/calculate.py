@@ -65,7 +65,10 @@ def _evaluate(expression: str) -> Any:
         raise ValueError("that is a number already")
     if re.search(r"['\"]", expression):
         raise ValueError("it takes numbers and dates, not text in quotes")
-    if not re.search(r"[a-z]\(", expression):  # in a function's brackets, commas part arguments
+    if re.search(r"[;\n]", expression.strip()):  # the evaluator would take only the first
+        raise ValueError("it takes one formula at a time")
+    # In a function's brackets commas part the arguments, unless those have a space after them.
+    if not re.search(r"[a-z]\(", expression) or ", " in expression:
         expression = re.sub(r"(?<=\d),(?=\d{3}\b)", "", expression)
     expression = WRITTEN_DATE.sub(_as_iso_date, expression)
     for pattern, replacement in NOTATION.items():
@@ -78,8 +81,7 @@ def _evaluate(expression: str) -> Any:
     evaluator = SimpleEval(
         functions=functions, names={"today": date.today(), "pi": math.pi, "e": math.e}
     )
-    evaluator.operators |= {ast.Pow: _power, ast.Div: lambda a, b: _number(a) / _number(b)}
-    evaluator.operators[ast.Sub] = _subtract
+    evaluator.operators |= {ast.Pow: _power, ast.Div: _divide, ast.Sub: _subtract}
     for node in (ast.Attribute, ast.Subscript, ast.JoinedStr):
         del evaluator.nodes[node]
     return evaluator.eval(expression.strip())
@@ -111,6 +113,12 @@ def _subtract(left: Any, right: Any) -> Any:
     return span
 
 
+def _divide(left: Any, right: Any) -> Any:
+    if isinstance(left, timedelta) and left.seconds and not isinstance(right, timedelta):
+        return left / float(right)  # a part of some hours is hours, not a fraction of a day
+    return _number(left) / _number(right)
+
+
 def _exact(digits: str) -> Fraction:
     if abs(Decimal(digits).adjusted()) > LONGEST:
         raise ValueError("a number is out of range")
@@ -120,7 +128,10 @@ def _exact(digits: str) -> Fraction:
 def _round(value: Any, digits: int = 0) -> Any:
     if abs(digits) > LONGEST:
         raise ValueError("that is too many digits")
-    return round(value, digits)
+    step = Fraction(10) ** -digits  # a half goes up, as in school; Python's goes to the even digit
+    return (
+        math.floor(abs(Fraction(value)) / step + Fraction(1, 2)) * step * (-1 if value < 0 else 1)
+    )
 
 
 def _number(value: Any) -> Any:
@@ -140,6 +151,8 @@ def _power(base: Any, exponent: Any) -> Any:
 def _written(value: Any) -> str:
     if isinstance(value, datetime):
         days = (value.date() - date.today()).days
+        if abs(days) > 1:
+            return f"{value:%H:%M} on {_written(value.date())}"
         return f"{value:%H:%M}" + (f" ({days:+} days)" if days else "")
     if isinstance(value, date):
         return f"{value:%A}, {value.day} {value:%B %Y} ({value})"

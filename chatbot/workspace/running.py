@@ -14,10 +14,9 @@ from pathlib import Path
 from chatbot import background
 from chatbot.errors import ChatbotError
 from chatbot.settings import Settings
-from chatbot.text import printable
+from chatbot.text import COLOUR_CODE, printable
 
 _SECRET = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|_PAT)(_|$)")
-_COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def shell() -> list[str]:
@@ -70,7 +69,7 @@ async def run(
             while data := os.read(process.stdout.fileno(), 1 << 16):
                 text = decoder.decode(data)
                 if not left_out:
-                    loop.call_soon_threadsafe(show, _COLOURS.sub("", text))
+                    loop.call_soon_threadsafe(show, COLOUR_CODE.sub("", text))
                 excess = max(0, len(output) + len(text) - characters)
                 output, left_out = output + text, left_out + excess
                 output = output[:head] + output[head + excess :]
@@ -85,7 +84,7 @@ async def run(
     await asyncio.wait([reading], timeout=1)
     gap = f"\n[{left_out:,} characters are left out]\n" if left_out else ""
     text = output[: characters // 4] + gap + output[characters // 4 :]
-    return f"{printable(_COLOURS.sub('', text)).rstrip()}\n[{ending}]".lstrip("\n")
+    return f"{printable(COLOUR_CODE.sub('', text)).rstrip()}\n[{ending}]".lstrip("\n")
 
 
 def _end_with_children(pid: int) -> None:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from datetime import UTC, datetime
 from unittest.mock import patch
 
 import pytest
@@ -13,6 +14,8 @@ from PIL import Image
 import chatbot as api
 from chatbot.errors import ChatbotError, TooLong
 from chatbot.events import Notice, Reasoning, Retracted, Text, listening
+from chatbot.models import prices
+from chatbot.models.choice import Choice
 from chatbot.models.thinking import Thinking
 from chatbot.settings import Settings
 from tests.servers import Say, event
@@ -229,6 +232,7 @@ def test_geminis_wait_is_in_the_body(provider):
         ({"message": "This model's maximum prompt length is 8192"}, True),
         ({"message": "Input is too long for requested model."}, True),
         ({"message": "`inputs` tokens + `max_new_tokens` must be <= 4096"}, True),
+        ({"message": "a must be greater than b. See https://a.test/context-window"}, False),
         ({"message": "seed: Input should be greater than 0"}, False),
         ({"message": "messages.0.content.0.image: image exceeds 5 MB maximum"}, False),
     ],
@@ -283,6 +287,12 @@ def test_a_model_that_takes_tools_only_through_responses(chatbot, provider):
         ("openrouter:m", "high", {"reasoning": {"effort": "high"}}),
         ("deepseek:m", "off", {"thinking": {"type": "disabled"}}),
         ("mistral:m", "low", {"reasoning_effort": "high"}),
+        ("mistral:mistral-large-4", "low", {"reasoning_effort": "low"}),
+        (
+            "anthropic:claude-opus-4-5",
+            "low",
+            {"thinking": {"type": "enabled", "budget_tokens": 2000}},
+        ),
         ("anthropic", "low", {"output_config": {"effort": "low"}, "max_tokens": 4000}),
         ("anthropic", "off", {"thinking": {"type": "disabled"}}),
         (
@@ -372,6 +382,9 @@ def test_a_large_photo_is_shrunk_and_does_not_block_a_model_that_cannot_see(chat
         ("openai:gpt-4.1", {"usage": {}}, 0.0028),
         ("openai:unheard-of", {"usage": {}}, None),
         ("lmstudio:m", {"usage": {}}, 0),
+        ("gpt-4.1", {"usage": {"total_tokens": 1600}}, 0.0068),  # as Gemini counts its thinking
+        ("openrouter:auto", {"usage": {"cost": 0.5}}, 0.5),
+        ("openrouter:auto", {"usage": {"cost": 0.5, "is_byok": True}}, None),
     ],
 )
 def test_cost(provider, model, usage, dollars):
@@ -384,3 +397,31 @@ def test_cost(provider, model, usage, dollars):
 def test_a_reply_that_was_not_counted_has_no_price(provider):
     provider.says(deltas({"content": "Hi."}))
     assert turn("gpt-4.1")[-1].cost is None
+
+
+def test_a_price_is_that_of_the_requests_hour_and_tier():
+    def price(model, **terms):
+        return prices.cost(
+            [{"model": model, "place": "", "tokens": {"input_tokens": 1000}} | terms]
+        )
+
+    morning, noon = (int(datetime(2027, 1, 4, hour, tzinfo=UTC).timestamp()) for hour in (7, 12))
+    flash = "deepseek:deepseek-flash"
+    assert price(flash, when=morning) == 2 * price(flash, when=noon)
+    assert price("openai:gpt-6-luna", tier="flex") < price("openai:gpt-6-luna")
+    usage = {"input_tokens": 9, "output_tokens": 1}
+    usage["input_token_details"] = {"flex": 4, "flex_cache_read": 5}
+    bill = prices.bill(Choice("openai", "m"), usage)
+    assert (bill["tier"], bill["tokens"]["cache_read_tokens"]) == ("flex", 5)
+
+
+def test_a_short_limit_wins_over_thinking(provider):
+    events = ask("anthropic:claude-haiku-4-5", effort="low", max_tokens=500)[1]
+    body = provider.requests[0].body
+    assert body["max_tokens"] == 500 and "thinking" not in body and "1024" in shown(events, Notice)
+
+
+def test_gemini_refuses_an_effort_in_its_own_words(provider):
+    said = "Budget 0 is invalid. This model only works in thinking mode."
+    refusing(provider, "reasoning_effort", [{"error": {"message": said}}])
+    assert ask("gemini:m", effort="off")[0].text == "Fine."

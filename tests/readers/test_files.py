@@ -1,5 +1,6 @@
 """Files as other programs write them."""
 
+import json
 import struct
 import subprocess
 import sys
@@ -210,3 +211,52 @@ def test_hidden_rows_are_named():
     data = package({name: book.read(name).replace(*hide) for name in book.namelist()})
     text = whole_text(data, "a.xlsx")
     assert "A-1" not in text and "[not read: hidden rows or columns]" in text
+
+
+def test_every_text_that_a_mail_shows_is_read():
+    (mail := EmailMessage()).set_content("Before")
+    mail.add_attachment(image(), "image", "png", disposition="inline")
+    mail.add_attachment("After", disposition="inline")
+    mail.add_attachment("<p>Footer</p>", subtype="html", disposition="inline")
+    assert whole_text(bytes(mail), "a.eml").split() == ["Before", "After", "Footer"]
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "text"),
+    [
+        ("gb2312", "gbk", "朱镕基"),
+        ("windows-874", "cp874", "สวัสดี"),
+        ("iso-8859-1", "cp1252", "“5 €”"),
+        ("iso-2022-jp", "iso-2022-jp", "会議"),
+        ("shift_jis", "cp932", "①会議"),
+        ("unknown-8bit", "utf-8", "Größe"),
+        ("us-ascii", "utf-8", "Größe"),
+    ],
+)
+def test_a_charset_means_what_it_does_to_a_mail_program(label, encoding, text):
+    head = f"Content-Type: text/plain; charset={label}\n\n"
+    assert whole_text(head.encode() + text.encode(encoding), "a.eml") == text
+
+
+def test_one_stray_byte_leaves_the_rest_of_utf_8():
+    half = "Совещание в Москве. " * 20
+    text = whole_text(half.encode() + b"\xe9" + half.encode(), "a.txt")
+    assert text == f"{half}\ufffd{half}"
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [
+        ({"text/html": "<b>9</b>", "text/plain": "<IPython.HTML object>"}, "**9**"),
+        ({"application/json": {"a": 1}, "text/plain": "<JSON object>"}, '{"a": 1}'),
+        ({"image/png": "AAAA", "text/latex": "$x^2$"}, "$x^2$"),
+        ({"text/html": "<table>", "text/plain": "   a\n0  1"}, "   a\n0  1"),
+    ],
+)
+def test_a_notebooks_output_is_read_in_its_most_telling_form(data, shown):
+    book = {"cells": [{"cell_type": "code", "source": "x", "outputs": [{"data": data}]}]}
+    assert whole_text(json.dumps(book).encode(), "a.ipynb").endswith(f"Output:\n{shown}")
+
+
+def test_a_raised_minus_in_rtf_stays_one():
+    assert whole_text(rb"{\rtf1 10{\super \u8722\'3f3} m}", "a.rtf") == "10⁻³ m"

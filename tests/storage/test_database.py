@@ -115,7 +115,6 @@ def test_eight_processes_write_at_once(chatbot):
     assert [thread["messages"] for thread in chatbot.json("threads", "list")] == [50] * 8
 
 
-@pytest.mark.timeout(300 + 10 * KILLS)
 def running_in(folder):
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -123,6 +122,7 @@ def running_in(folder):
                 yield int(process.name)
 
 
+@pytest.mark.timeout(300 + 10 * KILLS)
 def test_kills_at_random_moments_lose_no_finished_turn(chatbot, provider):
     chance, finished = random.Random(7), {"a": set(), "b": set()}
     file, filler = chatbot.write("project/file", "start"), "x" * 50_000

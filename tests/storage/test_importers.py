@@ -81,13 +81,14 @@ def test_claude_gives_the_latest_branch_with_attachments_and_artifacts(home):
         {"type": "thinking", "thinking": "hmm"},
         {"type": "text", "text": "Here."},
         {"type": "tool_use", "name": "artifacts", "input": {"content": "print(1)"}},
+        {"type": "tool_use", "name": "create_file", "input": {"file_text": "print(2)"}},
     ]
     pasted = [{"file_name": "a.txt", "extracted_content": "code 4711"}]
     question = ("q", "root", "human", "Write it", pasted)
     answers = ("a", "q", "assistant", "Old.", []), ("b", "q", "assistant", blocks, [])
     flat = claude("Flat", ("q", None, "human", "Hi", []), ("a", None, "assistant", "Ho", []))
     home.take([claude("Tree", question, *answers), flat])
-    assert home.texts("Tree") == ["Write it", "Here.\n\nprint(1)"]
+    assert home.texts("Tree") == ["Write it", "Here.\n\nprint(1)\n\nprint(2)"]
     assert home.attachments("Tree") == [("a.txt", "code 4711")]
     assert home.texts("Flat") == ["Hi", "Ho"]
 

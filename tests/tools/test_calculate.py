@@ -38,6 +38,10 @@ from tests.servers import Say, call
         ("08:50 + 2h 25min", "11:15"),
         ("23:30 + 45 minutes", "00:15 (+1 days)"),
         ("17:05 - 09:20", "7 hours 45 minutes"),
+        ("(17:00 - 9:30) / 2", "3 hours 45 minutes"),
+        ("2025-03-01 + 36 hours", "12:00 on Sunday, 2 March 2025 (2025-03-02)"),
+        ("mean(1,200, 1,400)", "1300"),
+        ("round(2.5) + round(0.125, 2) + round(-1.5)", "1.13"),
         ("average([1, 2, 4, 8])", "3.75"),
     ],
 )
@@ -51,7 +55,7 @@ def test_today_is_known():
 
 
 @pytest.mark.parametrize(
-    "expression", ["", "137", "1 / 0", "2027-02-30", "'a'", "x + 1", "1+" * 300 + "1"]
+    "expression", ["", "137", "1 / 0", "2027-02-30", "'a'", "x + 1", "1+1\n2+2", "1+" * 300 + "1"]
 )
 def test_what_has_no_value_is_refused(expression):
     with pytest.raises(ChatbotError, match="Cannot calculate"):

@@ -32,6 +32,8 @@ VS_CODE = """{
       "env": {"A": "${env:MINE}", "B": "${input:api-key} ${input:zone}", "C": null},
     },
     "line": {"command": "npx -y 'a server'"},
+    "boxed": {"command": "x", "sandboxEnabled": true},
+    "known": {"url": "http://a.test", "oauth": {"clientId": "me"}},
     "unset": {"type": "http", "url": "http://a.test/${env:NOT_SET}"},
   },
 }"""
@@ -51,6 +53,9 @@ def test_an_editors_file_works_as_it_is(chatbot, monkeypatch):
         "cwd": str(project),
     }
     assert entries["line"].resolve(Settings())["args"][0] == "-y"
+    assert entries["known"].resolve(Settings())["auth"] == {"CLIENT_ID": "me"}
+    with pytest.raises(ChatbotError, match="sandbox"):
+        entries["boxed"].resolve(Settings())
     with pytest.raises(ChatbotError, match="NOT_SET is not set"):
         entries["unset"].resolve(Settings())
     for text, cause in (("{}", "neither `mcpServers`"), ("/*\n*/ {\n]", "line 3")):
@@ -65,7 +70,7 @@ def serve():
     def start(oauth=False):
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        open_to_all = ClientRegistrationOptions(enabled=True)
+        open_to_all = ClientRegistrationOptions(enabled=True, valid_scopes=["read", "admin"])
         auth = InMemoryOAuthProvider(base_url=url, client_registration_options=open_to_all)
         instructions = "Shout only on Fridays. " + "Really. " * 1000
         wiki = FastMCP("wiki", instructions=instructions, auth=auth if oauth else None)
@@ -104,7 +109,8 @@ def test_a_faulty_entry_and_a_refused_token_are_named(chatbot, serve):
 
 def test_a_login_needs_a_person_once_and_is_kept_and_renewed(chatbot, terminal, provider, serve):
     server = serve(oauth=True)
-    chatbot.write("home/mcp.json", {"mcpServers": {"wiki": {"url": f"{server.url}/mcp"}}})
+    wiki = {"url": f"{server.url}/mcp", "auth": {"scopes": ["read"]}}
+    chatbot.write("home/mcp.json", {"mcpServers": {"wiki": wiki}})
     assert "wiki is not available: it wants a login" in chatbot("chat", "go").stderr
 
     visit = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])"
@@ -115,6 +121,7 @@ def test_a_login_needs_a_person_once_and_is_kept_and_renewed(chatbot, terminal, 
     assert f"Log in to the MCP server wiki in your browser: {server.url}/authorize" in screen.text
 
     [token] = server.auth.access_tokens
+    assert server.auth.access_tokens[token].scopes == ["read"]
     [kept] = [
         f for f in chatbot.home.rglob("*") if f.is_file() and token.encode() in f.read_bytes()
     ]

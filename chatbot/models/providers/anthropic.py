@@ -4,6 +4,7 @@ from typing import Any
 
 from langchain_anthropic import ChatAnthropic
 
+from chatbot.events import Notice, report
 from chatbot.models.choice import Choice
 from chatbot.models.providers import Fields, sdk_options
 from chatbot.settings import Settings
@@ -21,14 +22,19 @@ def connect(choice: Choice, settings: Settings, timeout: float, refused: Any) ->
 def spell(client: ChatAnthropic, tuning: Tuning) -> Fields:
     fields = {"cache_control": {"type": "ephemeral"}} | tuning
     effort, profile = str(fields.pop("effort", "")), client.profile or {}
+    longest = tuning.get("max_tokens") or client.max_tokens or 0
+    # The profile does not say which models think adaptively, but those are the ones with `max`.
+    adapts = not profile or "max" in profile.get("reasoning_effort_levels", ())
     if effort == "off":
         fields["thinking"] = {"type": "disabled"}
-    elif effort and (profile.get("reasoning_effort_levels") or not profile):
+    elif effort and adapts:
         fields["thinking"] = {"type": "adaptive", "display": "summarized"}
         fields["output_config"] = {"effort": effort}
+    elif effort and longest <= LEAST_BUDGET:
+        report(Notice(f"{client.model} thinks only if max_tokens is above {LEAST_BUDGET}"))
     elif effort:
-        half = max(LEAST_BUDGET, (tuning.get("max_tokens") or client.max_tokens or 0) // 2)
-        fields["thinking"] = {"type": "enabled", "budget_tokens": min(BUDGETS[effort], half)}
+        budget = min(BUDGETS[effort], max(LEAST_BUDGET, longest // 2))
+        fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
     return fields
 
 

@@ -19,19 +19,19 @@ def of(choice: Choice) -> str:
     return "" if choice.provider == "openai" else choice.provider
 
 
-def effort(level: str, dialect: str) -> dict[str, Any]:
+def effort(level: str, dialect: str, model: str) -> dict[str, Any]:
     if dialect == "openrouter":
         return {"reasoning": {"effort": level}}
     if dialect == "local":
         return {"chat_template_kwargs": {"enable_thinking": level != "none"}}
     if dialect == "deepseek" and level == "none":
         return {"thinking": {"type": "disabled"}}
-    if dialect == "mistral" and level != "none":
-        level = "high"  # its only other level
+    if dialect == "mistral" and level != "none" and "large" not in model:
+        level = "high"  # the smaller models' only other level
     return {"reasoning_effort": level}
 
 
-def take_own_fields(chunk: dict[str, Any]) -> dict[str, Any]:
+def take_own_fields(chunk: dict[str, Any], dialect: str) -> dict[str, Any]:
     """In a form that adds up from chunk to chunk. What stays in the chunk is OpenAI's form."""
     delta = (chunk["choices"][0].get("delta") or {}) if chunk.get("choices") else {}
     own = {name: delta[name] for name in TEXTS if isinstance(delta.get(name), str)}
@@ -47,6 +47,12 @@ def take_own_fields(chunk: dict[str, Any]) -> dict[str, Any]:
     usage = chunk["usage"] = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or {}
     if "prompt_cache_hit_tokens" in usage:  # DeepSeek's
         usage["prompt_tokens_details"] = {"cached_tokens": usage["prompt_cache_hit_tokens"]}
+    # Gemini's thinking costs as much as its answer, but is counted only in the total.
+    written = (usage.get("total_tokens") or 0) - (usage.get("prompt_tokens") or 0)
+    if usage.get("prompt_tokens") and written > (usage.get("completion_tokens") or 0):
+        usage["completion_tokens"] = written
+    if dialect == "openrouter" and not usage.get("is_byok"):  # with one's own key it is only a fee
+        own["cost"] = usage.get("cost")
     return {name: value for name, value in own.items() if value}
 
 

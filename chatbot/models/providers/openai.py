@@ -24,7 +24,7 @@ class ChatCompletions(ChatOpenAI):
     def _convert_chunk_to_generation_chunk(
         self, chunk: dict[str, Any], *more: Any, **named: Any
     ) -> ChatGenerationChunk | None:
-        own = dialects.take_own_fields(chunk)
+        own = dialects.take_own_fields(chunk, self.dialect)
         converted = super()._convert_chunk_to_generation_chunk(chunk, *more, **named)
         if converted:
             converted.message.additional_kwargs |= own
@@ -67,7 +67,7 @@ def spell(client: ChatOpenAI, tuning: Tuning) -> Fields:
             fields["include"] = ["reasoning.encrypted_content"]
         limit = "max_output_tokens"
     else:
-        fields |= dialects.effort(effort, client.dialect) if effort else {}
+        fields |= dialects.effort(effort, client.dialect, client.model_name) if effort else {}
         # Only OpenAI's own models insist on the newer name, which other servers may overlook.
         limit = "max_completion_tokens" if client.profile or client.dialect == "openai" else limit
     return fields | {k.replace("max_tokens", limit): v for k, v in tuning.items() if k != "effort"}

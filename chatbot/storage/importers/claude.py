@@ -5,6 +5,8 @@ from typing import Any
 from chatbot.storage.importers.conversation import Conversation, branch, label, moment
 from chatbot.text import paragraphs
 
+ARTIFACTS = {"artifacts": "content", "create_file": "file_text"}  # a tool, and where its text is
+
 
 def read(item: dict[str, Any]) -> Conversation:
     dates = moment(item.get("created_at")), moment(item.get("updated_at") or item.get("created_at"))
@@ -26,8 +28,8 @@ def read(item: dict[str, Any]) -> Conversation:
 
 
 def _text(block: dict[str, Any]) -> str:
-    if block["type"] == "tool_use" and block.get("name") == "artifacts":
-        return str(block.get("input", {}).get("content") or "")
+    if block["type"] == "tool_use" and block.get("name") in ARTIFACTS:
+        return str(block.get("input", {}).get(ARTIFACTS[block["name"]]) or "")
     return str(block.get("text") or "") if block["type"] == "text" else ""
 
 
