@@ -18,7 +18,7 @@ from chatbot.models.embeddings import embedder_for
 from chatbot.settings import Settings
 from chatbot.stages.research.check import check
 from chatbot.stages.research.small_writer import SmallWriter
-from chatbot.storage.passages import match_any, terms
+from chatbot.storage.terms import match_any, terms
 from chatbot.text import sentences
 from tests.researcher import Researcher
 

@@ -11,17 +11,18 @@ from langchain_core.tools import BaseTool
 
 from chatbot.background import finish, in_thread, iterate
 from chatbot.engine.approvals import Decision
+from chatbot.engine.event_stream import EventStream
 from chatbot.engine.run import Turn
-from chatbot.engine.running import Running
 from chatbot.engine.session import Session
 from chatbot.errors import ChatbotError, Paused, UsageError
 from chatbot.events import Event
 from chatbot.models.chat_model import ChatModel, backend_for
 from chatbot.models.choice import Choice, choose
 from chatbot.models.embeddings import embedder_for
+from chatbot.options import Options
 from chatbot.readers.attachments import user_message
 from chatbot.readers.gathering import gather
-from chatbot.settings import Options, Settings
+from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Threads
 from chatbot.trust import trusted_settings
@@ -91,11 +92,11 @@ class Chat:
         """The turn's events as they happen, and last the `Turn` that `send` would return."""
 
         async def events_and_turn() -> AsyncIterator[Event | Turn]:
-            running = Running(self._send(text, files))
-            async with aclosing(running.events()) as events:
+            sending = EventStream(self._send(text, files))
+            async with aclosing(sending.events()) as events:
                 async for event in events:
                     yield event
-            yield running.result
+            yield sending.result
 
         return iterate(events_and_turn())
 
@@ -112,10 +113,11 @@ class Chat:
     async def _send(self, text: str, files: Files) -> Turn:
         if not (text.strip() or files):
             raise UsageError("The message is empty.")
-        attachments = [
-            a for file in files for a in await gather(os.fspath(file), self._session.settings)
-        ]
-        return await (await self._session.run()).send(user_message(text, attachments))
+        attachments = []
+        for file in files:
+            attachments += await gather(os.fspath(file), self._session.settings)
+        run = await self._session.run()
+        return await run.send(user_message(text, attachments))
 
 
 def _note(text: str) -> None:

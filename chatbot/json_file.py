@@ -1,4 +1,4 @@
-"""A small JSON object on disk, for its owner alone."""
+"""JSON in files: the small ones that this program keeps, and those that users bring."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from chatbot.errors import ChatbotError
 
 class JsonFile:
     def __init__(self, path: Path, precious: bool = True) -> None:
-        """A damaged file counts as empty, unless it is `precious`."""
+        """For its owner alone. A damaged file counts as empty, unless it is `precious`."""
         self.path, self._precious = path, precious
 
     def read(self) -> dict[str, Any]:
@@ -32,8 +32,23 @@ class JsonFile:
 
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock"), mode=0o600):
-            yield (content := self.read())
+            content = self.read()
+            yield content
             draft = self.path.with_suffix(".draft")
             with open(draft, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
                 json.dump(content, file, indent=1)
             draft.replace(self.path)
+
+
+def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
+    import jsonschema
+
+    try:
+        value = json.loads(text)
+        jsonschema.validate(value, schema)
+    except (ValueError, RecursionError) as error:
+        raise ChatbotError(f"{name} is not valid JSON: {error}") from error
+    except jsonschema.ValidationError as error:
+        why = error.message[-200:]
+        raise ChatbotError(f"{name} is wrong at {error.json_path}: {why}") from error
+    return value

@@ -12,7 +12,7 @@ from chatbot.engine.resources import Resources
 from chatbot.models.backend import Backend
 from chatbot.models.chat_model import backend_for
 from chatbot.models.choice import Choice, choose
-from chatbot.settings import Options
+from chatbot.options import Options
 from chatbot.storage.database import Database
 from chatbot.trust import trusted_settings
 

@@ -99,7 +99,8 @@ def is_url(text: str) -> bool:
 
 def is_follow_up(question: str) -> bool:
     """Whether a question leans on the one before it."""
-    leaning = _LEANING.search(folded := fold(question))
+    folded = fold(question)
+    leaning = _LEANING.search(folded)
     # In "Who owns the new design, and when is it due?" the question itself says what "it" is.
     before = stems(folded[: leaning.start()]) if leaning else ()
     return len(stems(question)) < 2 or bool(leaning and len(question) < 80 and len(before) < 3)

@@ -25,10 +25,10 @@ def parse(assignment: str) -> Tuning:
         return checked({name: text.strip()})
 
 
-def checked(given: Mapping[Any, Any]) -> Tuning:
+def checked(options: Mapping[Any, Any]) -> Tuning:
     """None stands for an option that is taken back."""
     tuning = {}
-    for spelt, raw in given.items():
+    for spelt, raw in options.items():
         name = str(spelt).strip().replace("max-tokens", "max_tokens")
         value: Any = "off" if name == "effort" and raw is False else raw  # as YAML reads `off`
         is_number = type(value) in (int, float)

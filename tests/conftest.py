@@ -1,17 +1,22 @@
 """The product as its users meet it: a process, a pseudo-terminal, and servers on loopback."""
 
+import io
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import platformdirs
 import pytest
 from hypothesis import settings
 
+from chatbot.cli.warm import READ_AT_START
 from chatbot.models.choice import choose
 from chatbot.models.embedded import resident
 from chatbot.models.services import PROVIDERS
@@ -72,6 +77,8 @@ class Chatbot:
                 resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
 
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        if limits or any(name.startswith(READ_AT_START) for name in env):
+            env["CHATBOT_WARM"] = "0"  # it would leave a waiting process that no other test uses
         env = {name: value for name, value in (self.env | env).items() if value is not None}
         return subprocess.Popen(
             self.command(*arguments),
@@ -165,6 +172,30 @@ def web():
 @pytest.fixture
 def chatbot(tmp_path, provider, web):
     return Chatbot(tmp_path, provider, web)
+
+
+@pytest.fixture
+def here(chatbot, monkeypatch):
+    """The command's folder and settings, for the test's own process."""
+    monkeypatch.chdir(chatbot.folder)
+    with patch.dict(os.environ, chatbot.env, clear=True):
+        yield
+
+
+@pytest.fixture
+def run_script(here, monkeypatch, capsys):
+    """Runs a file as Python would, but without a new process. Returns what it printed."""
+
+    def run(path, typed="", *arguments):
+        monkeypatch.setattr(sys, "argv", [str(path), *arguments])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        with warnings.catch_warnings(action="error", category=DeprecationWarning):
+            runpy.run_path(str(path), run_name="__main__")
+        printed = capsys.readouterr()
+        assert not printed.err
+        return printed.out
+
+    return run
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -24,6 +22,11 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", text_of(page))
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", text_of(page))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @each_page
 def test_a_page_is_current_and_its_commands_and_links_work(chatbot, page):
     assert fresh(page, chatbot) == text_of(page), "run `uv run python -m docs.generate`"
@@ -32,8 +35,9 @@ def test_a_page_is_current_and_its_commands_and_links_work(chatbot, page):
     for line in "".join(blocks(page, "sh")).splitlines():
         if words := shlex.split(line, comments=True):
             chatbot(*words[3:])
-    links = re.findall(r"\]\((?!http)([^)#]+)", text_of(page))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text_of(page)):
+        target = page.parent / link if link else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (link, anchor)
 
 
 def test_every_setting_and_slash_command_is_documented():
@@ -56,7 +60,5 @@ def test_the_example_tools(chatbot, provider, page, asked, result):
 
 
 @pytest.mark.parametrize("script", blocks("docs/python.md", "python"))
-def test_the_scripts_of_the_python_page(chatbot, script):
-    options = {"env": chatbot.env, "cwd": chatbot.folder, "capture_output": True, "text": True}
-    result = subprocess.run([sys.executable, "-c", script], **options)
-    assert result.stdout.startswith("You said: ") and not result.stderr
+def test_the_scripts_of_the_python_page(chatbot, run_script, script):
+    assert run_script(chatbot.write("script.py", script)).startswith("You said: ")

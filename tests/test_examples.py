@@ -18,25 +18,12 @@ RESULT = '{"topic": "letters", "number": 3}'
 
 
 @pytest.fixture
-def example(chatbot):
+def example(chatbot, run_script):
     """Runs a copy of a script, so that its database is the test's own."""
     copy = shutil.copytree(
         EXAMPLES, chatbot.folder / "examples", ignore=shutil.ignore_patterns("*.db*")
     )
-
-    def run(name, typed, *arguments, **env):
-        result = subprocess.run(
-            [sys.executable, "-W", "default", copy / f"{name}.py", *arguments],
-            input=typed,
-            env=chatbot.env | env,
-            cwd=chatbot.folder,
-            capture_output=True,
-            encoding="utf-8",
-        )
-        assert (result.returncode, result.stderr) == (0, "")
-        return result.stdout
-
-    return run
+    return lambda name, *more: run_script(copy / f"{name}.py", *more)
 
 
 def plan(*questions):
@@ -54,10 +41,16 @@ def test_bye_ends_the_chat_without_a_request(example, provider):
     assert [request.last for request in provider.requests] == ["a"]
 
 
-def test_the_chat_runs_with_no_key(chatbot, example, tiny):
+def test_the_chat_runs_with_no_key(chatbot, tiny):
     del chatbot.env["OPENAI_API_KEY"]
-    question = "What is the capital of France?\n"
-    assert "Paris" in example("lesson1_chat", question, CHATBOT_MODEL=TINY, CHATBOT_TEMPERATURE="0")
+    result = subprocess.run(
+        [sys.executable, "-W", "default", EXAMPLES / "lesson1_chat.py"],
+        input=b"What is the capital of France?\n",
+        env=chatbot.env | {"CHATBOT_MODEL": TINY, "CHATBOT_TEMPERATURE": "0"},
+        cwd=chatbot.folder,
+        capture_output=True,
+    )
+    assert (result.returncode, result.stderr) == (0, b"") and b"Paris" in result.stdout
 
 
 def test_a_tool_is_called_and_shown_and_the_answer_becomes_an_object(example, provider):

@@ -31,7 +31,7 @@ LONGEST_INSTRUCTIONS = 2_000
 logging.getLogger("fastmcp").handlers.clear()
 
 
-class Server:
+class Connection:
     """Connects when it is needed, and so again after the server has died or its session expired."""
 
     def __init__(
@@ -125,7 +125,7 @@ class Server:
 
 
 class Tool(BaseTool):
-    server: Server
+    server: Connection
     called: str  # the server's name for it; `name` may have to differ
 
     async def _arun(self, /, **arguments: Any) -> str:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from chatbot.errors import ChatbotError
+from chatbot.json_file import parse_json
 from chatbot.readers.formats import read_text
 from chatbot.settings import Settings
-from chatbot.storage.exchange import parse_json
 
 _SERVERS = {"type": "object", "additionalProperties": {"type": "object"}}
 _INPUTS = {"type": "array", "items": {"type": "object", "required": ["id"]}}

@@ -17,7 +17,8 @@ from chatbot.assistant.mcp_files import Entry, read_servers
 from chatbot.background import in_thread
 from chatbot.errors import UsageError, cause
 from chatbot.events import Status, report
-from chatbot.settings import Options, Settings
+from chatbot.options import Options
+from chatbot.settings import Settings
 from chatbot.tools.calls import traits
 
 # A script's one turn would be useless without its tools, so it waits this long for them.
@@ -88,7 +89,7 @@ class OwnTools:
 
         try:
             mcp = await in_thread(import_module, "chatbot.assistant.mcp")
-            server = mcp.Server(entry.resolve(settings), settings, announce)
+            server = mcp.Connection(entry.resolve(settings), settings, announce)
             self._servers.push_async_callback(server.close)
             tools = await server.tools()
         except Exception as error:

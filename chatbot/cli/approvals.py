@@ -62,7 +62,7 @@ def _decide(
     context: Context, approved: bool, name: str, reason: str, only: str | None, database: str | None
 ) -> None:
     from chatbot.engine.approvals import describe, needs_id, still_waiting
-    from chatbot.settings import Options
+    from chatbot.options import Options
     from chatbot.terminal.conversation import Conversation
     from chatbot.terminal.research import research
 

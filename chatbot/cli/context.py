@@ -13,7 +13,8 @@ from chatbot.errors import UsageError
 if TYPE_CHECKING:
     from chatbot.engine.session import Session
     from chatbot.models.chat_model import ChatModel
-    from chatbot.settings import Options, Settings
+    from chatbot.options import Options
+    from chatbot.settings import Settings
     from chatbot.storage.database import Database
     from chatbot.storage.index import Index
     from chatbot.storage.threads import Threads

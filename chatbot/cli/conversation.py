@@ -12,11 +12,11 @@ from chatbot.cli.context import Context
 from chatbot.cli.options import tuning_of
 from chatbot.engine.catalogue import STAGES
 from chatbot.errors import ChatbotError, UsageError
+from chatbot.json_file import parse_json
+from chatbot.options import Options
 from chatbot.readers.attachments import piped_attachments
 from chatbot.readers.formats import read_text
-from chatbot.settings import Options
 from chatbot.storage.database import Database
-from chatbot.storage.exchange import parse_json
 from chatbot.storage.threads import Threads
 from chatbot.terminal.conversation import Conversation
 from chatbot.terminal.keyboard import read_piped_bytes
@@ -35,7 +35,8 @@ def converse(context: Context, stage: str, arguments: dict[str, Any]) -> int:
         from chatbot.support.order_book import Orders
         from chatbot.support.order_file import OrderFile
 
-        Orders(threads.database).load(file := OrderFile(Path(arguments["orders"])))
+        file = OrderFile(Path(arguments["orders"]))
+        Orders(threads.database).load(file)
         context.screen.note(file.summary())
     if arguments.get("serve_mcp"):
         from chatbot.support.mcp_server import serve
@@ -92,7 +93,8 @@ def _schema(path: Path) -> dict[str, Any]:
 
     try:
         schema: dict[str, Any] = parse_json(read_text(path), str(path), {"type": "object"})
-        (validator := jsonschema.validators.validator_for(schema)).check_schema(schema)
+        validator = jsonschema.validators.validator_for(schema)
+        validator.check_schema(schema)
         # Unknown keywords are allowed and ignored, so a sample answer would pass as a schema.
         rules = schema.keys() & validator.VALIDATORS.keys() - {"format"}
         others = [key for key in schema.keys() - rules if not key.startswith(("$", "x-"))]

@@ -19,16 +19,13 @@ def doctor(context: Context, model: str | None) -> int:
 
     context.confirm_folder()
     settings, screen = context.settings, context.screen
-    rows = [
-        (
-            name,
-            "****" if name.endswith("_KEY") else settings.redact(value),
-            f"from {settings.origin(name)}",
-        )
-        if (value := settings.get(name))
-        else (name, "not set", "")
-        for name in NAMES
-    ]
+    rows = []
+    for name in NAMES:
+        if value := settings.get(name):
+            shown = "****" if name.endswith("_KEY") else settings.redact(value)
+            rows.append((name, shown, f"from {settings.origin(name)}"))
+        else:
+            rows.append((name, "not set", ""))
     listings.table(screen, rows, "")
     screen.out(
         f"\nsettings: {settings.config_folder / '.env'}\nmodel files: {settings.cache_folder}\n"
@@ -54,11 +51,8 @@ def doctor(context: Context, model: str | None) -> int:
 
     async def check_all() -> int:
         failed = False
-        for name, check in (
-            ("database", check_database),
-            ("model", check_model),
-            ("search", check_search),
-        ):
+        checks = {"database": check_database, "model": check_model, "search": check_search}
+        for name, check in checks.items():
             try:
                 with screen.busy(f"checking the {name}"):
                     screen.out(f"ok      {name}: {await check()}")

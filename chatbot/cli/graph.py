@@ -31,7 +31,7 @@ def graph(context: Context, stage: str, form: str, output: str | None) -> None:
     from chatbot.engine.resources import Resources
     from chatbot.models.backend import Backend
     from chatbot.models.choice import Choice
-    from chatbot.settings import Options
+    from chatbot.options import Options
     from chatbot.terminal import listings
     from chatbot.terminal.diagram import Diagram
 

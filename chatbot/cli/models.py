@@ -28,7 +28,7 @@ def list_models(context: Context, provider: str | None, as_json: bool) -> int:
         [services.checked_name(settings, provider)] if provider else listing.configured(settings)
     )
     embedded = {"name": f"local:{EMBEDDED}", "context": None, "input_price": 0, "output_price": 0}
-    rows: list[listing.Row] = [] if provider else [embedded]
+    rows: list[listing.Listed] = [] if provider else [embedded]
     for name, found in zip(asked, listing.each_served(settings, asked), strict=True):
         only_tried = name in ("ollama", "lmstudio") and not services.endpoint(settings, name)
         if not isinstance(found, ChatbotError):

@@ -25,7 +25,8 @@ def add(context: Context, name: str, url: str) -> None:
     """Make a server's models available as NAME:MODEL. URL often ends in /v1."""
     from chatbot.models import services
 
-    services.add(context.settings, name := name.lower(), url)
+    name = name.lower()
+    services.add(context.settings, name, url)
     context.screen.note(f"Use it as -m {name}:MODEL. If it wants a key: chatbot keys set {name}")
 
 

@@ -13,15 +13,16 @@ from unittest.mock import patch
 import httpx2
 
 from chatbot.engine.session import Session
-from chatbot.settings import Options, Settings
+from chatbot.options import Options
+from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Threads
 
-ALSO_IMPORTED = (
-    "chatbot.cli.conversation chatbot.trust chatbot.terminal.approvals chatbot.terminal.markdown "
-    "chatbot.models.providers.ollama chatbot.models.listing chatbot.terminal.prompt filelock "
-    "genai_prices.data httpcore httpcore2._backends.anyio anyio._backends._asyncio"
-)
+ALSO_IMPORTED = """
+    chatbot.cli.conversation chatbot.trust chatbot.terminal.approvals chatbot.terminal.prompt
+    chatbot.terminal.markdown.stream chatbot.models.providers.ollama chatbot.models.listing
+    chatbot.models.embedded.backend filelock genai_prices.data httpcore httpcore2._backends.anyio
+    anyio._backends._asyncio"""
 _USAGE = {"usage": {"input_tokens": 1, "output_tokens": 1}}
 _MESSAGE = {"id": "1", "type": "message", "role": "assistant", "content": [], "model": "m"}
 _RESPONSE = {"id": "1", "output": [_MESSAGE], "status": "completed"} | _USAGE

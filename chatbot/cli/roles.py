@@ -55,10 +55,8 @@ def edit(context: Context, name: str) -> None:
     warm.require_terminal()
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError("A role's name has only letters, digits, dots and hyphens.")
-    folder, found = (
-        context.settings.config_folder / "roles",
-        files(context.settings).get(name.lower()),
-    )
+    folder = context.settings.config_folder / "roles"
+    found = files(context.settings).get(name.lower())
     path = found if found and found.parent == folder else folder / f"{name}.md"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if found and found != path:

@@ -94,18 +94,18 @@ def shell(
     """Propose a command; run, edit or explain it at a key press."""
     if (outcome := warm.hand_over_one_shot()) is not None:
         return outcome
-    from chatbot.settings import Options
+    from chatbot.options import Options
     from chatbot.storage.database import Database
     from chatbot.storage.threads import Threads
     from chatbot.terminal import proposal
-    from chatbot.workspace import running
+    from chatbot.workspace.shell import program
 
     options = Options(model=model, system=proposal.system_prompt(), max_turns=0)
     session = context.session(options, Threads(Database()), trace=trace)
     command = context.run(
         lambda: proposal.agree(context.screen, session, " ".join(request)), session
     )
-    return [*running.shell(), command] if command else 0
+    return [*program(), command] if command else 0
 
 
 @click.command()
@@ -136,7 +136,7 @@ def research(
     **arguments: Any,
 ) -> None:
     """Plan, search, write, and check every claim."""
-    from chatbot.settings import Options
+    from chatbot.options import Options
     from chatbot.terminal.notices import introduce
     from chatbot.terminal.research import research as carry_out
     from chatbot.text import storable

@@ -1,6 +1,7 @@
 """`chatbot threads`."""
 
 import io
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 from chatbot.cli import options as shared
 from chatbot.cli.context import Context
 from chatbot.cli.library import queries, query_options, show_hits
-from chatbot.errors import ChatbotError, UsageError
+from chatbot.errors import UsageError
 
 LISTED = ("name", "title", "stage", "model", "created", "updated")
 # Piped queries are a batch job, which gains more from whole results than from a quick start.
@@ -128,17 +129,14 @@ def import_threads(context: Context, files: tuple[Path, ...], name: str | None) 
 
 def _open(path: Path) -> IO[bytes]:
     """Telling the format needs seeking, so what comes from a pipe is held in memory."""
-    from chatbot.limits import IMPORT_BYTES, check_size
+    from chatbot.limits import IMPORT_BYTES
+    from chatbot.readers.formats import read_bytes
+    from chatbot.terminal.keyboard import read_piped_bytes
 
-    try:
-        file = sys.stdin.buffer if str(path) == "-" else path.open("rb")
-        if str(path) != "-" and path.is_file():
-            return file
-        data = file.read(IMPORT_BYTES + 1)
-    except OSError as error:
-        raise ChatbotError(f"Cannot read {path}: {error.strerror}.") from error
-    check_size("The piped text", len(data), IMPORT_BYTES)
-    return io.BytesIO(data)
+    if str(path) == "-":
+        return io.BytesIO(read_piped_bytes())
+    is_plain_file = path.is_file() and os.access(path, os.R_OK)
+    return path.open("rb") if is_plain_file else io.BytesIO(read_bytes(path, IMPORT_BYTES))
 
 
 def _import_own(context: Context, file: IO[bytes], source: str, name: str | None) -> None:

@@ -43,9 +43,8 @@ SECTIONS: dict[str, list[click.Command]] = {
 class ByPart(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With no command, the arguments are those of `chat`."""
-        if (args and args[0] in (*self.commands, "-h", "--help", "--version")) or (
-            ctx.resilient_parsing and not args
-        ):
+        names_a_command = args and args[0] in (*self.commands, "-h", "--help", "--version")
+        if names_a_command or (ctx.resilient_parsing and not args):  # the second: completion
             return super().parse_args(ctx, args)
         if not ctx.resilient_parsing:
             ctx.obj.bare = True
@@ -60,9 +59,8 @@ class ByPart(click.Group):
         names = {name: name for name in self.commands} | {"help": "--help", "version": "--version"}
         alike = [name for name in names if name[0] == word[:1].lower()]  # hello is not shell
         for near in get_close_matches(word.lower(), alike, 1, 0.75):
-            if " " not in word and (
-                not rest or rest[0] in getattr(self.commands.get(near), "commands", ())
-            ):
+            subcommands = getattr(self.commands.get(near), "commands", ())
+            if " " not in word and (not rest or rest[0] in subcommands):
                 raise UsageError(
                     f"Did you mean `chatbot {names[near]}`? To send the word, write "
                     f"`chatbot chat {word}`."

@@ -41,7 +41,8 @@ def hand_over() -> Outcome | None:
     with socket.socket(socket.AF_UNIX) as link:
         try:
             link.settimeout(ANSWER_SECONDS)
-            link.connect(_unanswered := _address())
+            _unanswered = _address()
+            link.connect(_unanswered)
             pid = _receive(link)  # no file is sent before someone is there to close it again
             link.settimeout(None)
             _send_request(link)
@@ -119,7 +120,8 @@ def _send_request(link: socket.socket) -> None:
     files = [int(fd) for fd in os.listdir("/dev/fd") if _is_inherited(int(fd))]
     if not {0, 1, 2} <= set(files) or len(files) > MOST_FILES:
         raise EOFError
-    os.umask(umask := os.umask(0o077))
+    umask = os.umask(0o077)  # it can be read only by setting it
+    os.umask(umask)
     ignored = [int(s) for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN]
     socket.send_fds(link, [b"."], files)
     _send(link, (sys.argv, sys.path, dict(os.environb), os.getcwd(), umask, files, ignored))
@@ -198,11 +200,9 @@ def _take_over(link: socket.socket) -> socket.socket:
     os.chdir(folder)
     os.umask(umask)
     tempfile.tempdir = None
-    for name in (*PASSED_ON, "SIGCHLD"):
-        usual = signal.default_int_handler if name == "SIGINT" else signal.SIG_DFL
-        signal.signal(
-            signal.Signals[name], signal.SIG_IGN if signal.Signals[name] in ignored else usual
-        )
+    for number in (signal.Signals[name] for name in (*PASSED_ON, "SIGCHLD")):
+        usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+        signal.signal(number, signal.SIG_IGN if number in ignored else usual)
     _command = socket.socket(fileno=own)
     _send(_command, True)
     return _command
@@ -235,8 +235,9 @@ def _address() -> str:
     import resource
 
     base = os.environ.get("XDG_RUNTIME_DIR") or os.environ.get("TMPDIR") or "/tmp"
+    folder = os.path.join(base, f"chatbot-{os.getuid()}")
     with suppress(FileExistsError):
-        os.mkdir(folder := os.path.join(base, f"chatbot-{os.getuid()}"), 0o700)
+        os.mkdir(folder, 0o700)
     about = os.lstat(folder)
     is_private = about.st_uid == os.getuid() and about.st_mode == stat.S_IFDIR | 0o700
     if not is_private or len(folder) > LONGEST_FOLDER:

@@ -38,7 +38,6 @@ STAGES = {
 
 def related(name: str) -> list[str]:
     """The stages whose threads one command can go on with."""
-    family = STAGES[name].family
-    return (
-        [other for other, stage in STAGES.items() if stage.family == family] if family else [name]
-    )
+    if not (family := STAGES[name].family):
+        return [name]
+    return [other for other, stage in STAGES.items() if stage.family == family]

@@ -10,7 +10,8 @@ from chatbot.engine.approvals import Approver
 from chatbot.engine.catalogue import STAGES, Stage, related
 from chatbot.errors import ChatbotError, Interrupted, UsageError
 from chatbot.models.choice import Choice, choose, elsewhere, restore
-from chatbot.settings import Options, Settings
+from chatbot.options import Options
+from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
 
@@ -50,13 +51,15 @@ class OpenThread:
         """Take up the named thread, the latest one, or a new one."""
         thread = self.threads.find(name) if name is not None else None
         if latest:
-            held_here = self.interactive and self.threads.recent(1, related(stage), True)
-            thread = next(iter(held_here or self.threads.recent(1, related(stage), own=True)), None)
+            stages = related(stage)
+            found = self.threads.recent(1, stages, interactive=True) if self.interactive else []
+            thread = next(iter(found or self.threads.recent(1, stages, own=True)), None)
             if not thread:
                 self.notify("There is no earlier thread, so this is a new one.")
-        self.hold(
-            thread or (Thread(stage) if name is None else Thread(stage, name)), stage, not thread
-        )
+        if thread:
+            self.hold(thread, stage)
+        else:
+            self.hold(Thread(stage) if name is None else Thread(stage, name), stage, new=True)
 
     def hold(self, thread: Thread, stage: str, new: bool = False) -> None:
         """Options win over what the thread has kept, and that over the settings."""

@@ -15,7 +15,8 @@ from chatbot.events import Status, report
 from chatbot.models.backend import Backend
 from chatbot.models.chat_model import ChatModel
 from chatbot.models.embeddings import embedder_for
-from chatbot.settings import Options, Settings
+from chatbot.options import Options
+from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.facts import IN_PROMPT, Fact, Facts
 from chatbot.storage.index import Index

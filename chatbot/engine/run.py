@@ -69,7 +69,7 @@ class Run:
         self.turns: int = previous.turns if previous else 0
         self.shown: list[str] = []  # text that was reported but is not yet in a message
         # Whether the checkpoint matches the transcript. If not, it is rebuilt from it.
-        self._checkpoint_is_current = False
+        self._checkpoint_is_current = self._transcript_differs = False
         self._turn, self._billed = Turn(), 0
         self._opened = AsyncExitStack()
 
@@ -133,12 +133,8 @@ class Run:
     async def index_messages(self) -> None:
         """For idle time: what is left over is done when the threads are searched."""
         await asyncio.sleep(2)
-        session = self.session
-        if (
-            session.saved
-            and not session.stage.durable
-            and embedder_for(session.settings).downloaded
-        ):
+        recalled = self.session.saved and not self.session.stage.durable
+        if recalled and embedder_for(self.session.settings).downloaded:
             while await in_thread(self._resources.recall.catch_up_a_little):
                 await asyncio.sleep(0.05)
 
@@ -207,11 +203,8 @@ class Run:
         return [from_record(record) for record in self.threads.messages(self.thread, start)]
 
     async def _check(self, message: BaseMessage) -> None:
-        name, abilities, size = (
-            self.session.choice.name,
-            await self.model.abilities(),
-            tokens([message]),
-        )
+        name, size = self.session.choice.name, tokens([message])
+        abilities = await self.model.abilities()
         most = abilities.longest_message or abilities.context
         if most and size > most:
             raise ChatbotError(
@@ -225,7 +218,7 @@ class Run:
         """Returns whether the graph now waits for approvals."""
         database, session = self.threads.database, self.session
         requests: list[dict[str, Any]] = []
-        self._checkpoint_is_current, self._differs = False, False
+        self._checkpoint_is_current = self._transcript_differs = False
         self.shown.clear()
         try:
             with listening(self._hear):
@@ -240,7 +233,7 @@ class Run:
                 )
             requests = [{"id": p.id, **p.value} for p in pauses if p.value["kind"] == "approval"]
             self._turn.ended = not pauses
-            self._checkpoint_is_current = not (requests or self._differs)
+            self._checkpoint_is_current = not (requests or self._transcript_differs)
         except database.errors as error:
             if isinstance(error, OSError):  # a closed pipe, not the database
                 raise
@@ -288,7 +281,7 @@ class Run:
                 self._billed = len(self.model.bills)
         overflow = notes(messages[-1]).get("overflow")
         # The transcript leaves out some tools' results, which must not outlast their turn.
-        self._differs |= bool(overflow) or isinstance(messages[-1], ToolMessage)
+        self._transcript_differs |= bool(overflow) or isinstance(messages[-1], ToolMessage)
         with self.threads.database.transaction():
             self.threads.append(self.thread, records)
             if isinstance(messages[-1], RemoveMessage):

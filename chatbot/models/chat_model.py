@@ -5,7 +5,7 @@ It repairs a history, fits it to the context, retries, keeps to a budget and enf
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
@@ -143,11 +143,8 @@ class ChatModel(BaseChatModel):
     ) -> Pieces:
         options.pop("run_manager", None)
         system, history = await self._prepare(messages)
-        if (
-            tools
-            and self.max_steps is not None
-            and len(replies(this_turn(history))) >= self.max_steps
-        ):
+        steps = len(replies(this_turn(history)))
+        if tools and self.max_steps is not None and steps >= self.max_steps:
             tools, history[-1] = (), with_text(history[-1], after=LAST_STEP)
         options = {name: value for name, value in options.items() if value is not None}
         options["tuning"] = await self._tuning(inner, {n: options.pop(n, None) for n in NAMED})
@@ -197,13 +194,13 @@ class ChatModel(BaseChatModel):
             kept = [text_only(m) if isinstance(m, HumanMessage) else m for m in kept]
         return system, valid_history(kept)
 
-    async def _tuning(self, inner: bool, given: Tuning) -> Tuning:
+    async def _tuning(self, inner: bool, for_this_call: Tuning) -> Tuning:
         """The user's limit is for answers: it would cut a summary short."""
         usual = {"temperature": self.backend.settings.number("CHATBOT_TEMPERATURE")}
         unsent = dict.fromkeys(["tools", "max_tokens"] if inner else ["tools"])
         abilities = await self.abilities()
         context = {abilities.context_option: abilities.context} if abilities.context_option else {}
-        return merged(usual, self.tuning, unsent, context, merged(given))
+        return merged(usual, self.tuning, unsent, context, merged(for_this_call))
 
     async def _fitting(
         self,
@@ -260,11 +257,8 @@ class ChatModel(BaseChatModel):
                 failure = explain(error, backend.choice)
                 if isinstance(failure, Refused) and not reply.begun and request.give_way(failure):
                     continue
-                if (
-                    not isinstance(failure, Temporary)
-                    or reply.begun
-                    or not (wait := next(waits, 0))
-                ):
+                wait = next(waits, None)
+                if not isinstance(failure, Temporary) or reply.begun or wait is None:
                     raise failure from error
                 wait = wait if failure.wait is None else failure.wait
                 report(Progress(f"trying again in {wait:.0f} s: {failure}"))
@@ -274,14 +268,19 @@ class ChatModel(BaseChatModel):
         calls = [call for message in replies(request.messages) for call in message.tool_calls]
         used_ids = {call["id"] or "" for call in calls}
         message = reply.message(used_ids, bool(request.tools), backend.choice.service)
-        usage = message.usage_metadata
         message.response_metadata["model_name"] = backend.choice.model
-        self.spent["input_tokens"] += usage["input_tokens"] if usage else tokens(request.messages)
-        self.spent["output_tokens"] += (
-            usage["output_tokens"] if usage else text_tokens(message.text)
-        )
-        self.bills.append(bill(backend.choice, usage, reply.charged))
+        self._count(request, message, reply.charged)
         yield message
+
+    def _count(self, request: Request, message: AIMessage, charged: float | None) -> None:
+        """An estimate will do for the budget, but not for a bill."""
+        usage: Mapping[str, Any] = message.usage_metadata or {
+            "input_tokens": tokens(request.messages),
+            "output_tokens": text_tokens(message.text),
+        }
+        for kind in self.spent:
+            self.spent[kind] += usage[kind]
+        self.bills.append(bill(self.backend.choice, message.usage_metadata, charged))
 
 
 def _with_instruction(system: list[BaseMessage], text: str) -> list[BaseMessage]:

@@ -20,7 +20,7 @@ MOST_TOKENS = 256
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 
 
-class Embedder:
+class OnnxEmbedder:
     def __init__(self, name: str, cache_folder: Path) -> None:
         self.name = name
         self._folder = cache_folder / "embeddings" / self.name.replace("/", "--")
@@ -102,9 +102,9 @@ class Embedder:
                 )
 
 
-_shared = cache(Embedder)
+_shared = cache(OnnxEmbedder)
 
 
-def embedder_for(settings: Settings) -> Embedder:
+def embedder_for(settings: Settings) -> OnnxEmbedder:
     """A process loads each model once."""
     return _shared(settings.get("CHATBOT_EMBEDDINGS") or DEFAULT, settings.cache_folder)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from chatbot import network
@@ -14,7 +15,7 @@ from chatbot.text import is_nearby
 
 PATHS = {"openai": "/models", "anthropic": "/v1/models?limit=1000", "ollama": "/api/tags"}
 CONTEXT_FIELDS = ("context_length", "context_window", "max_context_length", "max_model_len")
-Row = dict[str, Any]
+Listed = dict[str, Any]
 
 
 class Unreachable(ChatbotError):
@@ -33,7 +34,7 @@ def configured(settings: Settings) -> list[str]:
     ]
 
 
-def served(settings: Settings, provider: str, seconds: float = 15) -> list[Row]:
+def served(settings: Settings, provider: str, seconds: float = 15) -> list[Listed]:
     import httpx2
 
     endpoint, key = services.endpoint(settings, provider), services.key(settings, provider)
@@ -56,21 +57,25 @@ def served(settings: Settings, provider: str, seconds: float = 15) -> list[Row]:
         raise Unreachable(f"{choice.service}: {why}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ChatbotError(f"{choice.service} did not answer with a list of models.") from error
-    with suppress(OSError), _known(settings).changing() as known:
-        known[choice.service] = sorted(row["name"] for row in rows)
+    names = sorted(row["name"] for row in rows)
+    with suppress(OSError):
+        if _known(settings).read().get(choice.service) != names:
+            with _known(settings).changing() as known:
+                known[choice.service] = names
     return sorted(rows, key=lambda row: row["name"])
 
 
 def each_served(settings: Settings, providers: list[str]) -> list[Any]:
     """For each provider its rows, or the error that says why there are none."""
 
-    def ask(provider: str) -> list[Row] | ChatbotError:
+    def ask(provider: str) -> list[Listed] | ChatbotError:
         try:
             return served(settings, provider)
         except ChatbotError as error:
             return error
 
     with ThreadPoolExecutor() as pool:
+        pool.submit(import_module, "genai_prices.data")  # loads while the providers answer
         return list(pool.map(ask, providers))
 
 
@@ -86,7 +91,7 @@ def completions(settings: Settings, start: str) -> list[str]:
     return [name for name in found if name.startswith(start)]
 
 
-def with_prices(row: Row) -> Row:
+def with_prices(row: Listed) -> Listed:
     """Dollars for a million tokens, from the price list where the provider has given none."""
     row = dict(row)
     place, is_free = row.pop("place"), row.pop("free")
@@ -98,7 +103,7 @@ def with_prices(row: Row) -> Row:
     return row
 
 
-def _row(choice: Choice, entry: dict[str, Any]) -> Row:
+def _row(choice: Choice, entry: dict[str, Any]) -> Listed:
     model = str(entry.get("id") or entry["name"]).removeprefix("models/")
     named = Choice(choice.provider, model, choice.endpoint)
     context = next(filter(None, map(entry.get, (*CONTEXT_FIELDS, "max_input_tokens"))), None)

@@ -85,49 +85,72 @@ class Reply:
 
     def message(self, used_ids: set[str], may_call: bool = True, service: str = "") -> AIMessage:
         whole = add_ai_message_chunks(*self._chunks)
-        ending = str(whole.response_metadata.get("normalized_finish_reason"))
-        blocks = whole.content if isinstance(whole.content, list) else []
-        refusals = [b for b in blocks if isinstance(b, dict) and b["type"] == "refusal"]
-        if refusals or re.search("refusal|content_filter", ending):
-            details = whole.response_metadata.get("stop_details") or {}
-            why = refusals[0].get("refusal") if refusals else details.get("explanation")
-            raise Withheld(f"The provider would not answer ({why or ending}).")
-        # A server may repeat its signal, and the chunks' texts are then joined.
-        cut_off = bool(re.search("length|context_exceeded", ending)) or any(
-            whole.response_metadata.get(key) in _LENGTH_SIGNALS for key in _SIGNALS
+        _raise_if_withheld(whole)
+        cut_off = _is_cut_off(whole)
+        ids_as_sent = [call.id for call in self._calls]
+        calls, broken = self._tool_calls(used_ids, cut_off) if may_call else ([], [])
+        counts = [chunk.usage_metadata for chunk in self._chunks if chunk.usage_metadata]
+        message = AIMessage(
+            "".join(self._thinking.answer),
+            id=uuid.uuid4().hex,
+            tool_calls=calls,
+            usage_metadata=_highest(counts) or None,
         )
-        calls: list[ToolCall] = []
-        broken: list[str] = []
-        intact = True
-        for call in self._calls if may_call else ():
+        notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
+        if notes(whole).get("unsupported"):
+            notes(message).update({"unsupported": True, "sources": []})
+        unchanged = not (broken or cut_off) and ids_as_sent == [call["id"] for call in calls]
+        if native := _native(whole, with_blocks=unchanged):
+            notes(message)["native"] = native | {"from": service}
+        return message
+
+    def _tool_calls(self, used_ids: set[str], cut_off: bool) -> tuple[list[ToolCall], list[str]]:
+        """Each with an id of its own, and the ids of those whose arguments cannot be read."""
+        calls, broken = [], []
+        for call in self._calls:
             if not call.id or call.id in used_ids:
-                call.id, intact = f"call_{uuid.uuid4().hex[:20]}", False
+                call.id = new_call_id()
             used_ids.add(call.id)
             arguments = call.parsed()
             if arguments is None or (cut_off and not call.arguments):
                 broken.append(call.id)
             calls.append(ToolCall(id=call.id, name=call.name or "unnamed", args=arguments or {}))
-        message = AIMessage(
-            "".join(self._thinking.answer),
-            id=uuid.uuid4().hex,
-            tool_calls=calls,
-            usage_metadata=_highest([c.usage_metadata for c in self._chunks if c.usage_metadata])
-            or None,
-        )
-        notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
-        if notes(whole).get("unsupported"):
-            notes(message).update({"unsupported": True, "sources": []})
-        own = {name: value for name, value in whole.additional_kwargs.items() if name in OWN_FIELDS}
-        native: dict[str, Any] = {"additional_kwargs": own} if own else {}
-        has_thought = any(
-            isinstance(b, dict) and re.search("think|reason", b["type"]) for b in blocks
-        )
-        if has_thought and intact and not broken and len(calls) == len(self._calls) and not cut_off:
-            about = {k: v for k, v in whole.response_metadata.items() if k in READ_BY_LANGCHAIN}
-            native |= {"content": blocks, "response_metadata": about}
-        if native:
-            notes(message)["native"] = native | {"from": service}
-        return message
+        return calls, broken
+
+
+def new_call_id() -> str:
+    return f"call_{uuid.uuid4().hex[:20]}"
+
+
+def _blocks(message: AIMessageChunk) -> list[dict[str, Any]]:
+    content = [] if isinstance(message.content, str) else message.content
+    return [block for block in content if isinstance(block, dict)]
+
+
+def _raise_if_withheld(whole: AIMessageChunk) -> None:
+    ending = str(whole.response_metadata.get("normalized_finish_reason"))
+    refusals = [block for block in _blocks(whole) if block["type"] == "refusal"]
+    if refusals or re.search("refusal|content_filter", ending):
+        details = whole.response_metadata.get("stop_details") or {}
+        why = refusals[0].get("refusal") if refusals else details.get("explanation")
+        raise Withheld(f"The provider would not answer ({why or ending}).")
+
+
+def _is_cut_off(whole: AIMessageChunk) -> bool:
+    about = whole.response_metadata
+    # A server may repeat its signal, and the chunks' texts are then joined.
+    normalised = re.search("length|context_exceeded", str(about.get("normalized_finish_reason")))
+    return bool(normalised) or any(about.get(key) in _LENGTH_SIGNALS for key in _SIGNALS)
+
+
+def _native(whole: AIMessageChunk, with_blocks: bool) -> dict[str, Any]:
+    """The reasoning as its provider wants it back. Signed blocks fit only an unchanged reply."""
+    own = {name: value for name, value in whole.additional_kwargs.items() if name in OWN_FIELDS}
+    native: dict[str, Any] = {"additional_kwargs": own} if own else {}
+    if with_blocks and any(re.search("think|reason", block["type"]) for block in _blocks(whole)):
+        about = {k: v for k, v in whole.response_metadata.items() if k in READ_BY_LANGCHAIN}
+        native |= {"content": whole.content, "response_metadata": about}
+    return native
 
 
 def _thought(chunk: AIMessageChunk) -> str:
@@ -135,11 +158,9 @@ def _thought(chunk: AIMessageChunk) -> str:
     for name in OWN_FIELDS[:3]:
         if isinstance(text := chunk.additional_kwargs.get(name), str):
             return text
-    blocks = [] if isinstance(chunk.content, str) else chunk.content
     return "".join(
         (block.get("thinking") or "") + "".join(part["text"] for part in block.get("summary") or [])
-        for block in blocks
-        if isinstance(block, dict)
+        for block in _blocks(chunk)
     )
 
 

@@ -21,11 +21,8 @@ class Thinking:
         text, self._held = self._held + text, ""
         if self._phase == "start":
             if text.lstrip().startswith(OPEN):
-                self._phase, self._opened, text = (
-                    "thinking",
-                    False,
-                    text.lstrip().removeprefix(OPEN),
-                )
+                self._phase, self._opened = "thinking", False
+                text = text.lstrip().removeprefix(OPEN)
             elif OPEN.startswith(text.lstrip()) and not last:
                 self._held = text
                 return []

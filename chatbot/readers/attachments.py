@@ -3,7 +3,6 @@
 import base64
 import codecs
 import io
-import mimetypes
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +17,10 @@ from chatbot.readers.formats import read_bytes, whole_text
 from chatbot.settings import Settings
 from chatbot.text import is_url, storable
 
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp")
+IMAGE_START = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|GIF8[79]a|.{8}WEBPVP8")
 # Anthropic takes 5 MB in base64, and 8,000 pixels. Every provider shrinks a photo anyway.
 SENT_BYTES, SENT_SIDE, SHRUNK_SIDE = 3_700_000, 8_000, 2_048
-mimetypes.add_type("image/webp", ".webp")
 
 
 @dataclass(frozen=True)
@@ -36,20 +35,17 @@ async def attach(source: str, settings: Settings) -> Attachment:
         from chatbot.readers.pages import as_file, fetch
 
         page = await fetch(source, settings)
-        if page.media_type in IMAGE_TYPES:
+        if IMAGE_START.match(page.data):
             return _image(source, page.data)
         return Attachment(source, await in_thread(whole_text, *as_file(page)))
     path = Path(source).expanduser()
-    if mimetypes.guess_type(path)[0] in IMAGE_TYPES:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
         return _image(source, read_bytes(path, limits.IMAGE_BYTES))
     return Attachment(source, await in_thread(whole_text, read_bytes(path), source))
 
 
 def piped_attachments(data: bytes, notify: Notify) -> list[Attachment]:
-    if (
-        data.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"))
-        or data[8:15] == b"WEBPVP8"
-    ):
+    if IMAGE_START.match(data):
         limits.check_size("The piped image", len(data), limits.IMAGE_BYTES)
         return [_image("stdin", data)]
     if not data.removeprefix(codecs.BOM_UTF8).strip():
@@ -90,7 +86,8 @@ def _image(name: str, data: bytes) -> Attachment:
             image.thumbnail((SHRUNK_SIDE, SHRUNK_SIDE))
             upright = ImageOps.exif_transpose(image).convert("RGBA")
             flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
-            flat.convert("RGB").save(smaller := io.BytesIO(), kind := "JPEG", quality=80)
+            smaller, kind = io.BytesIO(), "JPEG"
+            flat.convert("RGB").save(smaller, kind, quality=80)
             data = smaller.getvalue()
     except (OSError, Image.DecompressionBombError) as error:
         message = f"{name} is not a PNG, JPEG, GIF or WebP image of a usual size."

@@ -3,17 +3,16 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from chatbot.decoding import decode
+from chatbot.decoding import Notify, decode
 from chatbot.errors import ChatbotError, cause
 
 Rules = list[tuple[str, GitIgnoreSpec]]
-Notify = Callable[[str], None]
 
 
 def walk(folder: Path, notify: Notify, depth: float = math.inf) -> Iterator[str]:

@@ -38,11 +38,8 @@ def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
 
 def source_text(data: bytes, name: str) -> str:
     """As an editor would show it, markup included. A PDF or an office file has only its text."""
-    return (
-        whole_text(data, name)
-        if data.startswith((b"%PDF-", *OFFICE_STARTS))
-        else decode(data, name)
-    )
+    is_document = data.startswith((b"%PDF-", *OFFICE_STARTS))
+    return whole_text(data, name) if is_document else decode(data, name)
 
 
 def parse(data: bytes, name: str, notify: Notify = show_status) -> list[Section]:

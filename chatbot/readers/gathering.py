@@ -57,10 +57,8 @@ def mentioned(message: str) -> list[str]:
         word = quoted or bare.replace("\\ ", " ")
         for name in (word, re.sub(r"('s)?[.,;:!?)]*$", "", word)):
             path = os.path.expanduser(name)
-            exists = os.path.exists(path) or (
-                "*" in path and next(glob.iglob(path, recursive=True), "")
-            )
-            if exists and re.search(r"\w", name):
+            matches = "*" in path and any(glob.iglob(path, recursive=True))
+            if (matches or os.path.exists(path)) and re.search(r"\w", name):
                 paths.append(name)
                 break
     # Pasted text may mention a file too, so this is no way to name one that holds keys.
@@ -74,13 +72,10 @@ def _files(path: Path, is_folder: bool) -> Iterator[str]:
 
     from chatbot.readers.folders import walk
 
-    parts = (*path.parts, "**") if is_folder else path.parts
-    at = (
-        len(path.parts)
-        if is_folder
-        else next(n for n, p in enumerate(parts) if _WILDCARD.search(p))
-    )
-    base, pattern = Path(*parts[:at]), "/".join(parts[at:])
+    base, pattern = path, "**"
+    if not is_folder:
+        at = next(n for n, part in enumerate(path.parts) if _WILDCARD.search(part))
+        base, pattern = Path(*path.parts[:at]), "/".join(path.parts[at:])
     wanted = GitIgnoreSpec.from_lines([f"/{pattern}"])
     depth = math.inf if "**" in pattern else pattern.count("/")
     for file in walk(base.absolute(), lambda problem: report(Status(problem)), depth):

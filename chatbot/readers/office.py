@@ -41,7 +41,8 @@ def read_office(data: bytes, name: str) -> str | list[Section]:
     if data.startswith(b"\xd0\xcf\x11\xe0"):  # its superscripts could not be kept
         raise ChatbotError(f"{name} {OLD}")
     parts = _unpacked(data, name)
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for path in parts:
             archive.writestr(path, _marked(path, parts))
     kind = anydoc.format_from_bytes(packed.getvalue())
@@ -137,7 +138,8 @@ def _mark_objects(root: Any) -> None:
         for shape in shapes.findall(".//{*}pic"):
             _add(_add(shapes, "sp/txBody"), "p/r/t", PICTURE, DRAWING)
             shape.getparent().remove(shape)
-        _add(body := _add(shapes, "sp/txBody"), "p/r/t", SLIDE, DRAWING)
+        body = _add(shapes, "sp/txBody")
+        _add(body, "p/r/t", SLIDE, DRAWING)
         shapes.insert(0, body.getparent())
 
 
@@ -156,7 +158,8 @@ def _mark_open_document(root: Any, parts: dict[str, bytes]) -> None:
         _add(_add(image.getparent(), "text-box"), "p", PICTURE, ODF_TEXT)
         image.getparent().remove(image)
     for page in root.iterfind(".//{*}presentation/{*}page"):
-        _add(box := _add(page, "frame/text-box"), "p", SLIDE, ODF_TEXT)
+        box = _add(page, "frame/text-box")
+        _add(box, "p", SLIDE, ODF_TEXT)
         page.insert(0, box.getparent())
     if (body := root.find("{*}body/{*}text")) is not None:
         for margin in shared.iter("{*}header", "{*}footer"):
@@ -212,8 +215,7 @@ def _attribute(element: Any, name: str) -> str:
 
 def _add(parent: Any, path: str, text: str | None = None, namespace: str = "") -> Any:
     for tag in path.split("/"):
-        parent = etree.SubElement(
-            parent, (namespace or f"{{{etree.QName(parent).namespace}}}") + tag
-        )
+        prefix = namespace or f"{{{etree.QName(parent).namespace}}}"
+        parent = etree.SubElement(parent, prefix + tag)
     parent.text = text
     return parent

@@ -82,23 +82,22 @@ def _shift(layer: Any, text: str, characters: list[str]) -> None:
         (left, line), (x, y) = place(before), place(start)
         if y == line or pdfium.FPDFText_GetCharAngle(layer, start) > 0.01:
             continue
-        if 0.1 < abs(y - line) / (height(before) or 1) < 0.7 and 0 < x - left < 1.5 * height(
-            before
-        ):
-            if height(start) > height(before):  # back on the line, after a raised character
-                continue
+        size = height(before) or 1
+        is_shifted = 0.1 < abs(y - line) / size < 0.7 and 0 < x - left < 1.5 * size
+        if is_shifted and height(start) <= size:  # a taller one is back on the line
             base = end = next((at for at in range(start, end) if place(at)[1] != y), end)
             characters[before + 1 : end] = [""] * (end - before - 1)
             characters[start] = shifted(text[start:end], y > line)
             if text.startswith("\r\n", end) and end + 2 < len(text) and place(end + 2)[1] == line:
-                apart = place(end + 2)[0] - place(end - 1)[0] > height(before)
+                apart = place(end + 2)[0] - place(end - 1)[0] > size
                 characters[end + 1] = " " if apart else ""
 
 
 def _tables(document: Any, index: int) -> str:
+    data = io.BytesIO()
     with pypdfium2.PdfDocument.new() as single:
         single.import_pages(document, [index])
-        single.save(data := io.BytesIO())
+        single.save(data)
     try:
         return anydoc.to_markdown_bytes(data.getvalue(), "pdf", ocr="reject")
     except anydoc.ConvertError:
@@ -147,7 +146,8 @@ def _fields(document: Any, page: Any) -> Iterator[str]:
 
     def ask(function: Any, field: Any) -> str:
         size = function(document.formenv, field, None, 0)
-        function(document.formenv, field, buffer := (ctypes.c_ushort * size)(), size)
+        buffer = (ctypes.c_ushort * size)()
+        function(document.formenv, field, buffer, size)
         return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
 
     for number in range(pdfium.FPDFPage_GetAnnotCount(page) if document.formenv else 0):

@@ -44,9 +44,9 @@ def read(path: Path) -> Role:
 
     try:
         # Through JSON, since a thread keeps the options as that.
-        given = dict(json.loads(json.dumps(yaml.safe_load(front[1]) or {}, default=str)))
-        model, free = given.pop("model", None), given.pop("options", None) or {}
-        named = {key: given[key] for key in given if key not in ("name", "title", "description")}
+        fields = dict(json.loads(json.dumps(yaml.safe_load(front[1]) or {}, default=str)))
+        model, free = fields.pop("model", None), fields.pop("options", None) or {}
+        named = {key: fields[key] for key in fields if key not in ("name", "title", "description")}
         return Role(text[front.end() :].strip(), model and str(model), tuning.checked(free | named))
     except (yaml.YAMLError, ValueError, TypeError, UsageError) as error:
         raise UsageError(f"The front matter of {path} is wrong: {cause(error)}") from error

@@ -48,9 +48,8 @@ def build(
         passages = state["passages"]
         asked = question if passages is None else with_passages(question, passages)
         reply = await model.ainvoke([SystemMessage(system), *earlier, asked])
-        reply.response_metadata.setdefault(
-            "sources", [p.metadata["source"] for p in passages or []]
-        )
+        sources = [passage.metadata["source"] for passage in passages or []]
+        reply.response_metadata.setdefault("sources", sources)  # shown under the answer
         return {"messages": [reply]}
 
     async def next_turn(state: State) -> Literal["listen", "__end__"]:

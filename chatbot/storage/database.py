@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError, cause
-from chatbot.storage.passages import with_missing_terms
 from chatbot.storage.schema import SQLITE_MIGRATIONS
+from chatbot.storage.terms import with_missing_terms
 from chatbot.storage.waiting import patiently
 
 if TYPE_CHECKING:

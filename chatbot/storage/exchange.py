@@ -6,22 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from chatbot.errors import ChatbotError
+from chatbot.json_file import parse_json
 from chatbot.storage.threads import Record, Thread, Threads
 from chatbot.text import paragraphs, storable
 
-KEPT = (
-    "name",
-    "title",
-    "stage",
-    "model",
-    "endpoint",
-    "system",
-    "audience",
-    "summary",
-    "window_start",
-    "created",
-    "updated",
-)
+_ABOUT = ("name", "title", "stage", "model", "endpoint", "system", "audience")
+KEPT = (*_ABOUT, "summary", "window_start", "created", "updated")
 _TEXT, _OBJECT = {"type": "string"}, {"type": "object"}
 
 
@@ -72,20 +62,6 @@ def export(threads: Threads, thread: Thread, as_json: bool) -> str:
         f"## Summary that the model is given\n\n{thread.summary}" if thread.summary else "",
         *map(_markdown, records),
     )
-
-
-def parse_json(text: str, name: str, schema: dict[str, Any]) -> Any:
-    import jsonschema
-
-    try:
-        value = json.loads(text)
-        jsonschema.validate(value, schema)
-    except (ValueError, RecursionError) as error:
-        raise ChatbotError(f"{name} is not valid JSON: {error}") from error
-    except jsonschema.ValidationError as error:
-        why = error.message[-200:]
-        raise ChatbotError(f"{name} is wrong at {error.json_path}: {why}") from error
-    return value
 
 
 def import_thread(

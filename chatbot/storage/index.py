@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from chatbot.errors import ChatbotError
 from chatbot.readers.splitting import split
 from chatbot.storage.database import Database
-from chatbot.storage.passages import match_any, pairs, term_stems, terms
+from chatbot.storage.terms import match_any, pairs, term_stems, terms
 from chatbot.text import is_url, words
 
 if TYPE_CHECKING:
-    from chatbot.storage.ranking import Table
+    from chatbot.storage.ranking import Passages
 
 Kind = Literal["document", "thread", "fact"]
-Progress = Callable[[str, int, int], None]  # what, how many are done, of how many
+ShowProgress = Callable[[str, int, int], None]  # what, how many are done, of how many
 # Each kind has its own range of ids: the only filter that FTS5 applies before it ranks.
 SPAN = 1 << 40
 FIRST_ID: dict[Kind, int] = {"document": 0, "thread": SPAN, "fact": 2 * SPAN}
@@ -134,10 +134,10 @@ class Index:
         self.embedder = embedder
         self.notify = notify
         self._keywords_only = False
-        self._tables: dict[Kind, tuple[object, Table]] = {}
+        self._tables: dict[Kind, tuple[object, Passages]] = {}
 
     def embed_backlog(
-        self, kind: Kind, progress: Progress | None = None, patience: float = float("inf")
+        self, kind: Kind, progress: ShowProgress | None = None, patience: float = float("inf")
     ) -> bool:
         """Embed passages that have no vector, newest first. Returns whether some are left."""
         database, started = self.database, 0.0
@@ -222,9 +222,9 @@ class Index:
             [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN, CANDIDATES],
         )
 
-    def _table(self, kind: Kind, matches: Sequence[int]) -> "Table":
+    def _table(self, kind: Kind, matches: Sequence[int]) -> "Passages":
         """Of the passages without a vector, only the matches and their neighbours can count."""
-        from chatbot.storage.ranking import Table
+        from chatbot.storage.ranking import Passages
 
         self._match_embedder()
         near = json.dumps([row_id + step for row_id in matches for step in (-1, 0, 1)])
@@ -241,7 +241,7 @@ class Index:
                 [kind, near],
             )
             rows.sort(key=lambda row: (row[1], row[2], row[0]))  # SQLite would copy every vector
-            self._tables[kind] = state, Table(rows)
+            self._tables[kind] = state, Passages(rows)
         return self._tables[kind][1]
 
     def _match_embedder(self) -> None:

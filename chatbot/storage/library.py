@@ -14,7 +14,7 @@ from chatbot.readers.credentials import holds_credentials
 from chatbot.readers.formats import parse, read_bytes
 from chatbot.readers.sections import Section
 from chatbot.settings import Settings
-from chatbot.storage.index import Hit, Index, Progress, put
+from chatbot.storage.index import Hit, Index, ShowProgress, put
 from chatbot.text import is_url, printable, storable
 
 # How long a turn may wait for passages that an interrupted `docs add` left without vectors.
@@ -41,7 +41,7 @@ class Library:
             AND owner = source) FROM documents ORDER BY source"""
         )
 
-    def add(self, sources: Sequence[str], progress: Progress) -> Counter[str]:
+    def add(self, sources: Sequence[str], progress: ShowProgress) -> Counter[str]:
         """Returns how many documents were added, updated, unchanged, removed and skipped."""
         from chatbot.readers.folders import walk
 
@@ -89,7 +89,7 @@ class Library:
         self.database.scrub()
         return count
 
-    def search(self, query: str, count: int, progress: Progress | None = None) -> list[Hit]:
+    def search(self, query: str, count: int, progress: ShowProgress | None = None) -> list[Hit]:
         """With `progress`, waits until every passage has its vector."""
         self.prepare(lambda what, done, total: None)
         if time.monotonic() >= self._next_check:
@@ -116,7 +116,7 @@ class Library:
             ORDER BY position, id LIMIT ?"""
         return self._without_secrets([Hit(*row) for row in self.database.execute(sql, [count])])
 
-    def prepare(self, progress: Progress) -> None:
+    def prepare(self, progress: ShowProgress) -> None:
         """Read the sources that this library was made for, if it has not yet."""
         if self._to_add:
             self.add(self._to_add, progress)

@@ -8,7 +8,7 @@ from typing import Any
 
 from chatbot.errors import ChatbotError
 from chatbot.storage.index import FLUENT, Embedder
-from chatbot.storage.passages import term_stems
+from chatbot.storage.terms import term_stems
 
 MOST_EMBEDDED = 60
 

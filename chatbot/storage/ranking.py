@@ -18,7 +18,7 @@ TOPIC_REACH, WORD_REACH = 5, 2  # passages before and after
 FULL_LENGTH = 200  # characters
 
 
-class Table:
+class Passages:
     """Passages of one kind, in memory, in the order of owner and position."""
 
     def __init__(self, rows: Sequence[tuple[int, str, int, bytes | None, int, int]]) -> None:
@@ -57,7 +57,7 @@ class Table:
 
 
 def rank(
-    table: Table,
+    table: Passages,
     words: Matches,
     pairs: Matches,
     each_word: Sequence[Matches],
@@ -101,7 +101,7 @@ def rank(
     return list(chosen.values())
 
 
-def context(table: Table, scores: Scores, each_word: Sequence[Matches]) -> list[Scores]:
+def context(table: Passages, scores: Scores, each_word: Sequence[Matches]) -> list[Scores]:
     """A reply seldom repeats the question's words, and a topic runs over several messages."""
     asked = table.best_nearby((scores - scores.mean()) * table.asks, [1])
     covered = np.zeros(len(scores))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chatbot.storage.database import Database
-from chatbot.storage.index import Hit, Index, Progress, out_of_time, put
+from chatbot.storage.index import Hit, Index, ShowProgress, out_of_time, put
 from chatbot.storage.threads import Threads
 from chatbot.text import STOP_WORDS, stems, words
 
@@ -50,7 +50,7 @@ class Recall:
         self._said_behind = False
 
     def catch_up(
-        self, query: str, progress: Progress | None = None, patience: float = PATIENCE_SECONDS
+        self, query: str, progress: ShowProgress | None = None, patience: float = PATIENCE_SECONDS
     ) -> None:
         """Index new messages by their words, and then by their meaning, as far as time allows."""
         words_left = self._index_words(query, progress, patience)
@@ -71,7 +71,7 @@ class Recall:
                 return bool(index_words(self.database, thread_id, most=most))
         return self.index.embed_backlog("thread", patience=0)
 
-    def _index_words(self, query: str, progress: Progress | None, patience: float) -> bool:
+    def _index_words(self, query: str, progress: ShowProgress | None, patience: float) -> bool:
         """The threads with the query's longest words go first. Returns whether some are left."""
         longest = sorted({*words(query)} - STOP_WORDS, key=lambda word: (-len(word), word))
         patterns = [f"%{stem}%" for stem in stems(" ".join(longest[:SCANNED_WORDS]))]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from chatbot.support.money import meanings
 
 
-class Role(StrEnum):
+class Purpose(StrEnum):
     ID = "order id"
     STATUS = "status"
     PAID = "amount paid"
@@ -31,7 +31,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 # The most specific first.
-AMOUNTS = [Role.PAID, Role.TOTAL, Role.PRICE]
+AMOUNTS = [Purpose.PAID, Purpose.TOTAL, Purpose.PRICE]
 IDS = ["orderid", "ordernumber", "orderno", "order", "id"]
 STATUSES = ["status", "orderstatus", "deliverystatus", "state"]
 # Hundredths of a currency, and that currency if the word tells it.
@@ -66,7 +66,7 @@ class Column:
     index: int
     heading: str
     name: str  # the heading's letters, without what stands in brackets
-    role: Role
+    purpose: Purpose
     currencies: list[str]
     in_hundredths: bool
     unexplained: list[str]  # words that may change what its numbers mean
@@ -99,48 +99,48 @@ def read_heading(index: int, heading: str) -> Column:
         index,
         heading,
         "".join(bare),
-        _role(words, [word for word in bare if word in words]),
+        _purpose(words, [word for word in bare if word in words]),
         currencies + [SMALL_UNITS[unit] for unit in units if SMALL_UNITS[unit]],
         bool(units),
         [word for word in words if word not in known and not _REFUND.match(word)],
     )
 
 
-def _role(words: list[str], outside_brackets: list[str]) -> Role:
+def _purpose(words: list[str], outside_brackets: list[str]) -> Purpose:
     name, text = "".join(outside_brackets), " ".join(words).replace("to date", "")
     every, main = set(text.split()) - FILLERS, set(outside_brackets) - FILLERS
     if name in IDS:
-        return Role.ID
+        return Purpose.ID
     if name in STATUSES and not (every & PAYMENT or _REFUND.search(text)):
-        return Role.STATUS
+        return Purpose.STATUS
     if main & CURRENCIES and not main & (SUMS | {"rate"}):
-        return Role.CURRENCY
+        return Purpose.CURRENCY
     is_refund = bool(_REFUND.search(text)) or bool(every & SUMS and every & {"return", "credit"})
     if every & ASIDES and not main <= SUMS | PAID and not (is_refund and every & SUMS):
-        return Role.OTHER
+        return Purpose.OTHER
     if is_refund:
         in_words = every & (STATES | DATES | DETAILS) and not every & SUMS
-        return Role.REFUND_STATE if in_words else Role.REFUNDED
+        return Purpose.REFUND_STATE if in_words else Purpose.REFUNDED
     if "refundable" in every:
-        return Role.REFUNDABLE
+        return Purpose.REFUNDABLE
     if every & DETAILS and not every & SUMS:
-        return Role.OTHER
+        return Purpose.OTHER
     if every & OWED:
-        return Role.OTHER if every & DATES else Role.OWED
+        return Purpose.OTHER if every & DATES else Purpose.OWED
     if every & PAYMENT and every & STATES:
-        return Role.PAYMENT_STATE
+        return Purpose.PAYMENT_STATE
     if every & PAYMENT and every & DATES:
-        return Role.PAYMENT_DATE
+        return Purpose.PAYMENT_DATE
     if TAXES & set(outside_brackets) and not INCLUDING & set(words):
-        return Role.OTHER
+        return Purpose.OTHER
     if "paid" in every or sum(bool(main & kind) for kind in (SUMS, PAID, PAYMENT)) > 1:
-        return Role.PAID
+        return Purpose.PAID
     if main & SUMS and main <= SUMS | CURRENCIES | {"price"}:
-        return Role.TOTAL
+        return Purpose.TOTAL
     if main == {"price"}:
-        return Role.PRICE
+        return Purpose.PRICE
     if name in ("quantity", "qty"):
-        return Role.QUANTITY
+        return Purpose.QUANTITY
     if name in ("unit", "units") or main - SUMS == {"unit"}:
-        return Role.UNIT
-    return Role.REMARK if every & (PAYMENT | STATES) else Role.OTHER
+        return Purpose.UNIT
+    return Purpose.REMARK if every & (PAYMENT | STATES) else Purpose.OTHER

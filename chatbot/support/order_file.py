@@ -16,7 +16,7 @@ from chatbot.support.order_columns import (
     STATUSES,
     SUMS,
     Column,
-    Role,
+    Purpose,
     heading_words,
     is_currency,
 )
@@ -49,15 +49,15 @@ class OrderFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._table = path, read_table(path)
-        self._columns = _by_role(self._table)
-        self.id_column = self._named(Role.ID, IDS)
-        self._status_column = self._named(Role.STATUS, STATUSES)
-        self._amount_role = next(role for role in AMOUNTS if self._columns[role])
-        self.amount_column = self._columns[self._amount_role][0]
-        self._money_columns = self._columns[self._amount_role] + self._columns[Role.REFUNDED]
+        self._columns = _by_purpose(self._table)
+        self.id_column = self._named(Purpose.ID, IDS)
+        self._status_column = self._named(Purpose.STATUS, STATUSES)
+        self._amount_is = next(purpose for purpose in AMOUNTS if self._columns[purpose])
+        self.amount_column = self._columns[self._amount_is][0]
+        self._money_columns = self._columns[self._amount_is] + self._columns[Purpose.REFUNDED]
         self._check_headings()
         rows = list(self._order_rows())
-        shown = self._money_columns + self._columns[Role.TOTAL]
+        shown = self._money_columns + self._columns[Purpose.TOTAL]
         marks = {money.decimal_mark(row[column]) for row in rows for column in shown}
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
         unproven = ".," if self._table.separator == ";" else "."
@@ -68,31 +68,37 @@ class OrderFile:
 
     def summary(self) -> str:
         """How many orders were read, and which column was taken for what."""
-        taken = {Role.ID: [self.id_column], Role.STATUS: [self._status_column]}
-        taken[Role.PAID] = self._columns[self._amount_role]
-        refunds = Role.REFUNDED, Role.REFUND_STATE
-        for role in Role.CURRENCY, *refunds, Role.PAYMENT_STATE, Role.PAYMENT_DATE, Role.OWED:
-            taken[role] = self._columns[role]
+        taken = {Purpose.ID: [self.id_column], Purpose.STATUS: [self._status_column]}
+        taken[Purpose.PAID] = self._columns[self._amount_is]
+        refunds = Purpose.REFUNDED, Purpose.REFUND_STATE
+        for purpose in (
+            Purpose.CURRENCY,
+            *refunds,
+            Purpose.PAYMENT_STATE,
+            Purpose.PAYMENT_DATE,
+            Purpose.OWED,
+        ):
+            taken[purpose] = self._columns[purpose]
         uses = [
-            f"{role} from {column.heading!r}{' (in hundredths)' if column.in_hundredths else ''}"
-            for role, columns in taken.items()
+            f"{purpose} from {column.heading!r}{' (in hundredths)' if column.in_hundredths else ''}"
+            for purpose, columns in taken.items()
             for column in columns
         ]
         count = f"{len(self.orders)} order{'' if len(self.orders) == 1 else 's'}"
         currencies = ", ".join(dict.fromkeys(order.currency for order in self.orders))
         return f"Read {count} in {currencies} from {self.path}: {', '.join(uses)}."
 
-    def _named(self, role: Role, names: list[str]) -> Column:
-        best, *others = sorted(self._columns[role], key=lambda column: names.index(column.name))
+    def _named(self, purpose: Purpose, names: list[str]) -> Column:
+        best, *others = sorted(self._columns[purpose], key=lambda column: names.index(column.name))
         for other in others:
             if other.name == best.name and any(r[other] != r[best] for r in self._table.rows):
-                raise self._table.header.refusal(other, f"{best} is the {role} too. Rename one.")
-        if role == Role.STATUS:
-            self._columns[Role.REMARK] += others
+                raise self._table.header.refusal(other, f"{best} is the {purpose} too. Rename one.")
+        if purpose == Purpose.STATUS:
+            self._columns[Purpose.REMARK] += others
         return best
 
     def _check_headings(self) -> None:
-        for column in self._columns[self._amount_role]:
+        for column in self._columns[self._amount_is]:
             self._check_heading(column)
         for title, index, word in self._title_words():
             if self._is_other_unit(word.lower()):
@@ -143,14 +149,14 @@ class OrderFile:
     def _order(self, row: Row) -> ListedOrder:
         for column in self.id_column, self._status_column:
             if not row[column]:
-                raise row.refusal(column, f"the {column.role} is missing.")
+                raise row.refusal(column, f"the {column.purpose} is missing.")
         if re.fullmatch(r"(?i)\d([.,]\d+)?e\+\d+|\d[.,]\d+e\d+", row[self.id_column]):
             why = "a spreadsheet has rounded this id. Export it again, with the ids as text."
             raise row.refusal(self.id_column, why)
-        paid = self._agreed(row, self._columns[self._amount_role])
-        refunded = self._agreed(row, self._columns[Role.REFUNDED])
+        paid = self._agreed(row, self._columns[self._amount_is])
+        refunded = self._agreed(row, self._columns[Purpose.REFUNDED])
         if refunded > paid:
-            raise row.refusal(self._columns[Role.REFUNDED][0], "more is refunded than was paid.")
+            raise row.refusal(self._columns[Purpose.REFUNDED][0], "more is refunded than was paid.")
         self._check_amount_stands(row, paid - refunded)
         status = row[self._status_column].lower().rstrip(".")
         if self._is_refunded(row) and not refunded:
@@ -161,8 +167,8 @@ class OrderFile:
         return ListedOrder(order_id, status, paid, self._currency(row), refunded, row)
 
     def _money(self, row: Row, column: Column) -> money.Money:
-        beside_total = column.role == Role.PAID and self._columns[Role.TOTAL]
-        may_be_blank = beside_total or column.role in (Role.REFUNDED, Role.OWED)
+        beside_total = column.purpose == Purpose.PAID and self._columns[Purpose.TOTAL]
+        may_be_blank = beside_total or column.purpose in (Purpose.REFUNDED, Purpose.OWED)
         if may_be_blank and _phrase(row[column]) in NO:
             return money.Money(0, "")
         try:
@@ -171,7 +177,7 @@ class OrderFile:
             raise row.refusal(column, str(error)) from error
         if amount.hundredths < 0:
             raise row.refusal(column, f"{row[column]!r} is not an amount: it is below zero.")
-        if amount.hundredths and column.role == Role.REFUNDED:
+        if amount.hundredths and column.purpose == Purpose.REFUNDED:
             self._check_heading(column)
             if column.in_hundredths != self.amount_column.in_hundredths:
                 raise row.refusal(column, f"its unit is not that of {self.amount_column}.")
@@ -192,16 +198,16 @@ class OrderFile:
     def _check_amount_stands(self, row: Row, left: int) -> None:
         """Other cells may show that the amount's number is not what was paid."""
         fix = "Give what was paid in a column 'Amount paid'."
-        for column in self._columns[Role.UNIT]:
+        for column in self._columns[Purpose.UNIT]:
             if self._is_other_unit(_phrase(row[column])):
                 raise row.refusal(column, "name the unit in the header, as in 'Amount (cents)'.")
-        for column in self._columns[Role.QUANTITY] if self._amount_role == Role.PRICE else ():
+        for column in self._columns[Purpose.QUANTITY] if self._amount_is == Purpose.PRICE else ():
             if row[column] != "1":
                 raise row.refusal(column, f"the price may be for one or for all. {fix}")
-        for column in self._columns[Role.OWED] if self._amount_role != Role.PAID else ():
+        for column in self._columns[Purpose.OWED] if self._amount_is != Purpose.PAID else ():
             if self._money(row, column).hundredths and not self._is_unpaid(row):
                 raise row.refusal(column, f"this order is not paid in full. {fix}")
-        for column in self._columns[Role.REFUNDABLE]:
+        for column in self._columns[Purpose.REFUNDABLE]:
             if _phrase(row[column]) not in YES | {""} and (
                 not money.is_money(row[column]) or self._money(row, column).hundredths < left
             ):
@@ -210,21 +216,21 @@ class OrderFile:
 
     def _is_refunded(self, row: Row) -> bool:
         """Whether a cell says so in words. How much, only a column of refunds can say."""
-        for column in self._columns[Role.PAYMENT_STATE] + self._columns[Role.REMARK]:
+        for column in self._columns[Purpose.PAYMENT_STATE] + self._columns[Purpose.REMARK]:
             if _phrase(row[column]) in TAKEN_BACK or "partially refunded" in _phrase(row[column]):
                 return True
-        answers = {_phrase(row[column]) for column in self._columns[Role.REFUND_STATE]}
+        answers = {_phrase(row[column]) for column in self._columns[Purpose.REFUND_STATE]}
         return bool(answers - NO - {"not refunded"})
 
     def _is_unpaid(self, row: Row) -> bool:
-        unpaid = any(not row[column] for column in self._columns[Role.PAYMENT_DATE])
-        for column in self._columns[Role.REMARK]:
+        unpaid = any(not row[column] for column in self._columns[Purpose.PAYMENT_DATE])
+        for column in self._columns[Purpose.REMARK]:
             about_payment = column.name.startswith("pay")
             unpaid |= _phrase(row[column]) in (UNSETTLED if about_payment else {"unpaid"})
-        for column in self._columns[Role.PAYMENT_STATE]:
+        for column in self._columns[Purpose.PAYMENT_STATE]:
             state = _phrase(row[column])
             known = YES | SETTLED | TAKEN_BACK | {"partially refunded"}
-            known |= {"partially paid"} if self._amount_role == Role.PAID else set()
+            known |= {"partially paid"} if self._amount_is == Purpose.PAID else set()
             if state in NO | UNSETTLED:
                 unpaid = True
             elif state not in known:
@@ -234,10 +240,10 @@ class OrderFile:
 
     def _currency(self, row: Row) -> str:
         """What the row's cells and their headings name, if anything. They must agree."""
-        named = [(column, row[column]) for column in self._columns[Role.CURRENCY]]
+        named = [(column, row[column]) for column in self._columns[Purpose.CURRENCY]]
         for column in self._money_columns:
             named += [(column, c) for c in (self._money(row, column).currency, *column.currencies)]
-        named += [(c, row[c]) for c in self._columns[Role.UNIT] if is_currency(row[c])]
+        named += [(c, row[c]) for c in self._columns[Purpose.UNIT] if is_currency(row[c])]
         named = [(column, name.rstrip(".")) for column, name in named if name]
         names = [name for _, name in named]
         currency = min(names, key=lambda name: len(money.meanings(name)), default="")
@@ -266,7 +272,7 @@ class OrderFile:
         for row, name in mentioned:
             if not money.may_mean(name, DEFAULT_CURRENCY):
                 raise unnamed[0].row.refusal(
-                    next(iter(self._columns[Role.CURRENCY]), self.amount_column),
+                    next(iter(self._columns[Purpose.CURRENCY]), self.amount_column),
                     f"the currency is missing, and line {row.line} mentions {name}. Give it with "
                     f"the amount, or in the header as in 'Amount ({name})'.",
                 )
@@ -281,25 +287,25 @@ class OrderFile:
         return list(by_id.values())
 
 
-def _by_role(table: Table) -> defaultdict[Role, list[Column]]:
+def _by_purpose(table: Table) -> defaultdict[Purpose, list[Column]]:
     """The cells settle what a heading leaves open: `Paid` may hold amounts, or yes and no."""
-    in_words = {Role.PAID: Role.PAYMENT_STATE, Role.REFUNDED: Role.REFUND_STATE}
-    has_total = any(column.role in (Role.TOTAL, Role.PRICE) for column in table.columns)
+    in_words = {Purpose.PAID: Purpose.PAYMENT_STATE, Purpose.REFUNDED: Purpose.REFUND_STATE}
+    has_total = any(column.purpose in (Purpose.TOTAL, Purpose.PRICE) for column in table.columns)
     columns = defaultdict(list)
     for column in table.columns:
-        role = column.role
+        purpose = column.purpose
         cells = {row[column] for row in table.rows} - {"", "0"}
-        if role == Role.OTHER and cells:
+        if purpose == Purpose.OTHER and cells:
             # Two letters, as in KR, are more likely a country.
             if all(is_currency(cell) and not re.fullmatch("[A-Z]{2}", cell) for cell in cells):
-                role = Role.CURRENCY
+                purpose = Purpose.CURRENCY
             elif all(cell.lower() in SMALL_UNITS and len(cell) > 2 for cell in cells):
-                role = Role.UNIT
-        if role in in_words and not SUMS & {w.lower() for w in heading_words(column.heading)}:
+                purpose = Purpose.UNIT
+        if purpose in in_words and not SUMS & {w.lower() for w in heading_words(column.heading)}:
             is_yes_or_no = cells and not any(map(money.is_money, cells - {"1"}))
-            if is_yes_or_no and (has_total or role == Role.REFUNDED):
-                role = in_words[role]
-        columns[role].append(column)
+            if is_yes_or_no and (has_total or purpose == Purpose.REFUNDED):
+                purpose = in_words[purpose]
+        columns[purpose].append(column)
     return columns
 
 

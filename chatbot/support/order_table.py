@@ -10,9 +10,9 @@ from unicodedata import normalize
 from chatbot.errors import ChatbotError
 from chatbot.readers.formats import read_text
 from chatbot.support.money import is_money
-from chatbot.support.order_columns import AMOUNTS, Column, Role, read_heading
+from chatbot.support.order_columns import AMOUNTS, Column, Purpose, read_heading
 
-NEEDED = {"order_id": [Role.ID], "status": [Role.STATUS], "amount": AMOUNTS}
+NEEDED = {"order_id": [Purpose.ID], "status": [Purpose.STATUS], "amount": AMOUNTS}
 MOST_TITLE_ROWS = 50
 
 
@@ -61,8 +61,8 @@ def read_table(path: Path) -> Table:
 
 def missing_columns(row: Row) -> list[str]:
     """What this row lacks to be a header."""
-    roles = {column.role for column in _columns(row)}
-    return [name for name, choices in NEEDED.items() if roles.isdisjoint(choices)]
+    purposes = {column.purpose for column in _columns(row)}
+    return [name for name, choices in NEEDED.items() if purposes.isdisjoint(choices)]
 
 
 def check_quotes(row: Row, table: Table, amount: Column) -> None:

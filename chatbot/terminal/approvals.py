@@ -30,9 +30,7 @@ class Reviewer:
         for line in f"Approval needed: {describe(request)}".split("\n"):
             in_diff = "diff" in request["details"] and line.startswith("    | ")
             self.screen.note(line, DIFF_STYLES.get(line[6:7], "0") if in_diff else BOLD)
-        choices = (
-            "[y]es, [n]o, [a]lways for this tool, [l]ater" if routine else "[y]es, [n]o, [l]ater"
-        )
+        choices = f"[y]es, [n]o, {'[a]lways for this tool, ' if routine else ''}[l]ater"
         while (answer := await ask(f"Approve? {choices}: ", fresh=True)) is not None:
             answer = answer.strip().lower()
             if routine and answer in ("a", "always"):

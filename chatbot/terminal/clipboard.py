@@ -6,7 +6,7 @@ import sys
 import pyperclip
 
 from chatbot.errors import ChatbotError
-from chatbot.terminal.blocks import code_blocks
+from chatbot.terminal.markdown.blocks import code_blocks
 from chatbot.text import printable
 
 

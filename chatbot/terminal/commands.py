@@ -48,12 +48,9 @@ def is_command(text: str) -> bool:
 async def perform(chat: Conversation, text: str) -> None:
     name, *rest = text.split(maxsplit=1)
     if name.lower() not in COMMANDS:
-        near = (
-            ["/exit"] if name in ("/quit", "/q") else difflib.get_close_matches(name, COMMANDS, 1)
-        )
-        raise ChatbotError(
-            f"There is no command {name}. Did you mean {near[0] if near else '/help'}?"
-        )
+        near = difflib.get_close_matches(name, COMMANDS, 1) or ["/help"]
+        meant = "/exit" if name in ("/quit", "/q") else near[0]
+        raise ChatbotError(f"There is no command {name}. Did you mean {meant}?")
     usage, function = COMMANDS[name.lower()]
     if not rest and " " in usage and "[" not in usage:
         raise ChatbotError(f"Write it as {usage}.")
@@ -148,7 +145,8 @@ async def undo(chat: Conversation, number: str) -> None:
     if not re.fullmatch(r"([1-9]\d{0,8})?", number):
         raise ChatbotError("Write it as /undo, or with a number of turns, as in /undo 3.")
     store, turns = chat.session.threads, int(number or 1)
-    held = sum(record["role"] == "user" for record in store.messages(chat.session.thread))
+    last = store.messages(chat.session.thread, store.turn_start(chat.session.thread, turns))
+    held = sum(record["role"] == "user" for record in last)
     if 0 < held < turns:
         raise ChatbotError(f"This thread has only {held} to take back, so nothing was changed.")
     run = await chat.session.run()
@@ -214,11 +212,9 @@ async def role(chat: Conversation, name: str) -> None:
     session, options = chat.session, chat.session.options
     if not name:
         return chat.screen.out(", ".join(roles.files(session.settings)))
-    chosen = (
-        roles.Role("", None, {})
-        if name == "off"
-        else roles.read(roles.find(session.settings, name))
-    )
+    chosen = roles.Role("", None, {})
+    if name != "off":
+        chosen = roles.read(roles.find(session.settings, name))
     session.choice = choose(session.settings, chosen.model) if chosen.model else session.choice
     options.system, options.role_tuning = chosen.prompt or None, chosen.tuning
     await session.apply_settings()
@@ -232,8 +228,8 @@ async def set_option(chat: Conversation, text: str) -> None:
     options = chat.session.options
     if text:
         name, *value = re.split(r"\s*=\s*|\s+", text.lstrip("-"), maxsplit=1)
-        given = tuning.parse(f"{name}={''.join(value) or 'null'}")
-        options.tuning = (options.tuning or {}) | given
+        change = tuning.parse(f"{name}={''.join(value) or 'null'}")
+        options.tuning = (options.tuning or {}) | change
         await chat.session.apply_settings()
     chat.screen.note(f"options: {tuning.describe(options.all_tuning) or 'none'}")
 

@@ -92,7 +92,7 @@ class Conversation:
         self.over = turn.ended
         answer = turn.answer
         if session.options.extract:
-            from chatbot.terminal.blocks import first_code
+            from chatbot.terminal.markdown.blocks import first_code
 
             answer = first_code(answer).removesuffix("\n")
         if session.options.as_json:

@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from contextlib import aclosing
 from typing import Any, TypeVar
 
-from chatbot.engine.running import Running
+from chatbot.engine.event_stream import EventStream
 from chatbot.events import (
     Event,
     NodeEnded,
@@ -23,12 +23,12 @@ T = TypeVar("T")
 
 
 async def show(screen: Screen, work: Coroutine[Any, Any, T], label: str = "") -> T:
-    running = Running(work)
+    stream = EventStream(work)
     with screen.busy(label):
-        async with aclosing(running.events()) as events:
+        async with aclosing(stream.events()) as events:
             async for event in events:
                 _draw(screen, event)
-    return running.result
+    return stream.result
 
 
 def _draw(screen: Screen, event: Event) -> None:

@@ -19,7 +19,7 @@ async def say_with_mentions(chat: Conversation, text: str) -> None:
 
 
 async def run_own_command(chat: Conversation, command: str) -> None:
-    from chatbot.workspace.running import run
+    from chatbot.workspace.shell import run
 
     if not command:
         raise ChatbotError("Write a command after the !, as in !git diff.")

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError
 from chatbot.models import prices
-from chatbot.storage.facts import Fact
 from chatbot.storage.threads import Record, Thread, typed
 from chatbot.terminal.screen import Screen, size
 from chatbot.text import one_line, printable
 
 if TYPE_CHECKING:
     from chatbot.engine.run import Turn
+    from chatbot.storage.facts import Fact
 
 
 def table(screen: Screen, rows: Sequence[Sequence[object]], empty: str) -> None:
@@ -42,7 +42,7 @@ def threads(screen: Screen, found: Sequence[Thread]) -> None:
     table(screen, rows, "There are no threads yet.")
 
 
-def facts(screen: Screen, found: Sequence[Fact], dated: bool = False) -> None:
+def facts(screen: Screen, found: "Sequence[Fact]", dated: bool = False) -> None:
     for fact in found:
         replaced = f", replaced by {fact.replaced_by}" if fact.replaced_by else ""
         screen.out(f"{fact.id}. {fact.text}" + (f" ({fact.day}{replaced})" if dated else ""))

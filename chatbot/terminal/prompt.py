@@ -21,7 +21,7 @@ from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from chatbot.errors import Interrupted
-from chatbot.terminal.word_wrap import WordWrap
+from chatbot.terminal.input_wrap import WordWrap
 
 LABEL = "bold ansicyan"
 

@@ -13,7 +13,7 @@ from chatbot.terminal.drawing import show
 from chatbot.terminal.notices import introduce
 from chatbot.terminal.screen import Screen
 from chatbot.text import escaped
-from chatbot.workspace.running import shell
+from chatbot.workspace import shell
 
 SYSTEM = """\
 You write commands for {shell} on {system}. Reply to a request with the one simplest command that \
@@ -27,12 +27,12 @@ def system_prompt() -> str:
     system = platform.system().replace("Darwin", "macOS")
     with suppress(OSError):
         system = f"Linux ({platform.freedesktop_os_release()['PRETTY_NAME']})"
-    return SYSTEM.format(shell=Path(shell()[0]).stem, system=system)
+    return SYSTEM.format(shell=Path(shell.program()[0]).stem, system=system)
 
 
 async def agree(screen: Screen, session: Session, request: str) -> str | None:
     """The command to run, if the user wants one run."""
-    from chatbot.terminal.blocks import first_code
+    from chatbot.terminal.markdown.blocks import first_code
 
     if not request.strip():
         raise UsageError("Say what the command should do.")

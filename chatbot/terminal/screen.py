@@ -17,7 +17,7 @@ from chatbot.text import one_line, printable
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from chatbot.terminal.markdown import Line, MarkdownStream
+    from chatbot.terminal.markdown.stream import Line, MarkdownStream
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_SECONDS = 0.08
@@ -124,7 +124,7 @@ class Screen:
             self._held += lead + text
             return self._release(HOLD_SECONDS)
         if not self._stream:
-            from chatbot.terminal.markdown import MarkdownStream
+            from chatbot.terminal.markdown.stream import MarkdownStream
 
             self._stream = MarkdownStream(self._console, lead, "" if kind == "text" else "dim")
             self._redraw_soon()

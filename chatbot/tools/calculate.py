@@ -129,9 +129,8 @@ def _round(value: Any, digits: int = 0) -> Any:
     if abs(digits) > LONGEST:
         raise ValueError("that is too many digits")
     step = Fraction(10) ** -digits  # a half goes up, as in school; Python's goes to the even digit
-    return (
-        math.floor(abs(Fraction(value)) / step + Fraction(1, 2)) * step * (-1 if value < 0 else 1)
-    )
+    steps = math.floor(abs(Fraction(value)) / step + Fraction(1, 2))
+    return -steps * step if value < 0 else steps * step
 
 
 def _number(value: Any) -> Any:
@@ -143,9 +142,8 @@ def _number(value: Any) -> Any:
 
 def _power(base: Any, exponent: Any) -> Any:
     size = sum(part.bit_length() for part in Fraction(base).as_integer_ratio())
-    return (
-        _number(base) ** exponent if size * abs(exponent) < MOST_BITS else float(base) ** exponent
-    )
+    stays_exact = size * abs(exponent) < MOST_BITS
+    return (_number(base) if stays_exact else float(base)) ** exponent
 
 
 def _written(value: Any) -> str:

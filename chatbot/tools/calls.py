@@ -66,7 +66,8 @@ def decide(
     A request that `replaces` another could be mistaken for it, so it is approved only by its id.
     """
     request = {"kind": "approval", "action": action, "routine": routine, "details": details}
-    request |= {"each_time": True} if each_time else {}
+    if each_time:
+        request["each_time"] = True
     if replaces:
         request["replaces"] = True
         # LangGraph keeps an answer that named no id, and would give it to this request as well.

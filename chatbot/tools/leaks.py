@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCa
 
 from chatbot.models.messages import notes, said, this_turn
 from chatbot.readers.attachments import attached
-from chatbot.storage.passages import terms
+from chatbot.storage.terms import terms
 from chatbot.text import URL, fold, is_url
 
 UNSUPPLIED = "neither you nor a tool's result gave this URL"

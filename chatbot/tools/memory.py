@@ -10,9 +10,9 @@ from chatbot.background import in_thread
 from chatbot.errors import ChatbotError
 from chatbot.events import Status, report
 from chatbot.storage.facts import Facts
-from chatbot.storage.passages import term_stems
 from chatbot.storage.picking import nearest
 from chatbot.storage.recall import Recall
+from chatbot.storage.terms import term_stems
 from chatbot.text import sentences
 from chatbot.tools.calls import Call, require_approval, traits
 

@@ -43,9 +43,9 @@ class Change:
 
     def make(self) -> Undo:
         _replace(self.path, self.after)
-        packed = (
-            None if self.before is None else base64.b64encode(zlib.compress(self.before)).decode()
-        )
+        packed = None
+        if self.before is not None:
+            packed = base64.b64encode(zlib.compress(self.before)).decode()
         return Undo(path=str(self.path), before=packed, after=digest(self.after))
 
 

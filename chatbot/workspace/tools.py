@@ -11,7 +11,7 @@ from chatbot.readers.formats import read_bytes, source_text
 from chatbot.settings import Settings
 from chatbot.text import escaped
 from chatbot.tools.calls import require_approval, traits
-from chatbot.workspace import changes, running
+from chatbot.workspace import changes, shell
 from chatbot.workspace.changes import Undo
 from chatbot.workspace.folder import Folder
 
@@ -106,11 +106,11 @@ def _command(folder: Folder, settings: Settings) -> BaseTool:
         details = {"command": command, "in": str(folder.root)}
         require_approval("run_command", details, routine=True, each_time=True)
         report(Progress(f"running {command}"))
-        return await running.run(
+        return await shell.run(
             command,
             characters=OUTPUT_CHARACTERS,
             folder=folder.root,
-            environment=running.without_keys(settings),
+            environment=shell.without_keys(settings),
             seconds=settings.number("CHATBOT_COMMAND_TIMEOUT") or COMMAND_SECONDS,
         )
 

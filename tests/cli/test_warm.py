@@ -73,11 +73,16 @@ def test_a_later_run_is_warm_the_same_and_leaves_nothing_behind(chatbot, provide
     assert not probe(chatbot, provider)[0]
 
 
-def test_a_waiting_process_that_answers_too_late_stays_out_of_the_cold_run(
-    chatbot, provider, sockets
-):
+def test_a_cold_run_after_all_is_left_alone(chatbot, provider, sockets, terminal):
+    """A prompt needs the terminal for itself, and a waiting process may answer too late."""
     probe(chatbot, provider), until_waiting(sockets)
     waiting = probe(chatbot, provider)[-1]
+    provider.says(call("probe"), "Done.")
+    terminal("--tools", "probe.py").say("go").sees("Done.")
+    assert not json.loads(provider.requests[-1].last)[0]
+    provider.says("echo o''wn > /dev/tty")
+    terminal("shell", "say").sees("[r]un").type("r").sees("own")
+
     os.kill(waiting, signal.SIGSTOP)
     assert chatbot("facts", "add", "I ski").stdout  # its pipes are closed, too
     provider.says(Say("Begun", stall=1))
@@ -85,16 +90,7 @@ def test_a_waiting_process_that_answers_too_late_stays_out_of_the_cold_run(
         assert cold.stdout.read(5) == b"Begun"
         os.kill(waiting, signal.SIGCONT)
         assert cold.communicate() == (b"\n", b"")
-    assert len(chatbot.json("threads", "list")) == 3 and probe(chatbot, provider)[0]
-
-
-def test_what_needs_the_terminal_gets_it(chatbot, provider, sockets, terminal):
-    probe(chatbot, provider), until_waiting(sockets)
-    provider.says(call("probe"), "Done.")
-    terminal("--tools", "probe.py").say("go").sees("Done.")
-    assert not json.loads(provider.requests[-1].last)[0]
-    provider.says("echo o''wn > /dev/tty")
-    terminal("shell", "say").sees("[r]un").type("r").sees("own")
+    assert len(chatbot.json("threads", "list")) == 4 and probe(chatbot, provider)[0]
 
 
 def own_copy(chatbot):

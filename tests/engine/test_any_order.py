@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from chatbot.cli.context import Context
 from chatbot.errors import ChatbotError
-from chatbot.settings import Options
+from chatbot.options import Options
 from chatbot.storage.facts import Facts
 from chatbot.terminal import commands
 from chatbot.terminal.conversation import Conversation

@@ -4,7 +4,6 @@ import io
 import json
 import os
 from datetime import UTC, datetime
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -21,17 +20,10 @@ from chatbot.settings import Settings
 from tests.servers import Say, event
 
 
-@pytest.fixture
-def here(chatbot, provider, monkeypatch):
-    """The command's settings, for this process. Each service is at the scripted server."""
-    services = ("OPENROUTER", "GEMINI", "GROQ", "DEEPSEEK", "MISTRAL")
-    chatbot.env |= {f"{name}_BASE_URL": f"{provider.url}/v1" for name in services}
-    monkeypatch.chdir(chatbot.folder)
-    with patch.dict(os.environ, chatbot.env, clear=True):
-        yield
-
-
-pytestmark = pytest.mark.usefixtures("here")
+@pytest.fixture(autouse=True)
+def services(here, provider):
+    for name in ("OPENROUTER", "GEMINI", "GROQ", "DEEPSEEK", "MISTRAL"):
+        os.environ[f"{name}_BASE_URL"] = f"{provider.url}/v1"
 
 
 def deltas(*parts, usage=None, finish="stop"):

@@ -8,8 +8,8 @@ from chatbot.models.embeddings import embedder_for
 from chatbot.settings import Settings
 from chatbot.storage.database import Database
 from chatbot.storage.index import Index, put
-from chatbot.storage.passages import terms
 from chatbot.storage.recall import Recall
+from chatbot.storage.terms import terms
 from chatbot.storage.threads import Thread, Threads
 
 

@@ -177,9 +177,8 @@ class EmbeddedBackend(Backend):
     async def _write(self, turns: prompt.Turns, longest: int) -> str:
         text = await self._format(turns)
         limits = {"n_predict": longest, "temperature": 0, "id_slot": ANSWER_SLOT}
-        return str(
-            (await self.server.post("/completion", prompt=text, **limits))["content"]
-        ).strip()
+        answer = await self.server.post("/completion", prompt=text, **limits)
+        return str(answer["content"]).strip()
 
     def _load(self) -> BaseChatModel:
         file = self.choice.model_file(self.settings)

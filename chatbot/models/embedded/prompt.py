@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from chatbot.models.embeddings import Embedder
 from chatbot.models.history import NO_ANSWER
 from chatbot.models.messages import notes, said
 from chatbot.readers.attachments import attached
+from chatbot.storage.index import Embedder
 from chatbot.storage.picking import nearest
 from chatbot.text import paragraphs, sentences, statements, today
 
@@ -31,21 +31,19 @@ def attachments(message: BaseMessage) -> str:
 
 def request(message: BaseMessage) -> str:
     """All that the user asks for: their words, and what the program has added after them."""
-    return (
-        message.text[message.text.rfind(said(message)) :]
-        if said(message)
-        else (message.text.rpartition("</attachment>")[2].strip())
-    )
+    if words := said(message):
+        return message.text[message.text.rfind(words) :]
+    return message.text.rpartition("</attachment>")[2].strip()
 
 
-def told(messages: Sequence[BaseMessage]) -> list[str]:
+def user_statements(messages: Sequence[BaseMessage]) -> list[str]:
     """What the user has stated, in this thread or as a lasting fact."""
     facts = [fact for message in messages[:1] for fact in notes(message).get("facts", [])]
     typed = [said(message) for message in messages if isinstance(message, HumanMessage)]
     return [*facts, *(statement for text in typed for statement in statements(text))]
 
 
-def _as_told(facts: Sequence[str]) -> str:
+def _as_sentences(facts: Sequence[str]) -> str:
     return " ".join(f"{fact.rstrip('.!')}." for fact in facts)
 
 
@@ -67,7 +65,7 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             known = [*facts, *summary]
             system = message.text
             if "facts" in parts:
-                latest = _as_told(facts[-LATEST_FACTS:])
+                latest = _as_sentences(facts[-LATEST_FACTS:])
                 latest = latest and f"The user has told you, oldest first: {latest}"
                 system = paragraphs(parts["instructions"], latest, today())
         elif isinstance(message, HumanMessage):
@@ -75,7 +73,7 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             files = "(a long attachment)" if len(files) > LONG_ATTACHMENT else files
             near = nearest(known, said(message), embedder, RELATED)[:3]
             # In the order in which they were told, so that a correction comes last.
-            about = _as_told(sorted(near, key=known.index))
+            about = _as_sentences(sorted(near, key=known.index))
             about = about and f"(Keep in mind what I told you before: {about})"
             turns.append(("user", paragraphs(files, request(message), about)))
         elif isinstance(message, AIMessage) and message.text == NO_ANSWER:

@@ -15,12 +15,12 @@ from chatbot.models.embedded.prompt import (
     attachments,
     inert,
     request,
-    told,
+    user_statements,
 )
-from chatbot.models.embeddings import Embedder
 from chatbot.models.messages import notes, replies, said, this_turn
 from chatbot.models.tokens import clip
 from chatbot.readers.splitting import TABLE, split
+from chatbot.storage.index import Embedder
 from chatbot.storage.picking import nearest, pick
 from chatbot.text import paragraphs
 
@@ -105,7 +105,9 @@ class Reader:
     ) -> Reading:
         """After a tool's search, the user's own words or general knowledge may still answer."""
         question, *later = this_turn(messages)
-        own = await in_thread(nearest, told(messages), said(question), self.embedder, RELATED)
+        own = await in_thread(
+            nearest, user_statements(messages), said(question), self.embedder, RELATED
+        )
         material = paragraphs(*own[:4], f"Question: {said(question)}")
         if later and own and await self._states_the_answer(turns, material):
             return Reading(turns, unsupported=True)

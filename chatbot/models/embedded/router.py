@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, ToolMes
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chatbot.background import in_thread
-from chatbot.models.embedded.prompt import inert, told
+from chatbot.models.embedded.prompt import inert, user_statements
 from chatbot.models.embedded.resident import ANSWER_SLOT, ROUTING_SLOT
 from chatbot.models.embedded.server import Server
 from chatbot.models.messages import notes, replies, said, this_turn, turn_start
@@ -143,7 +143,7 @@ class Router:
             before += f"{ACTION} {'; '.join(calls) or REPLY}\n"
             if earlier[-1].text.endswith(("?", "？")):
                 before += f"\nAsked: {_shortened(sentences(earlier[-1].text)[-1])}"
-        known = nearest(told(messages[:start]), message, least=KNOWN)[:1]
+        known = nearest(user_statements(messages[:start]), message, least=KNOWN)[:1]
         lines = [f"{before}\nMessage: {message}", *(f"Known: {_shortened(k)}" for k in known)]
         return self.prefix + inert("\n".join(lines))
 

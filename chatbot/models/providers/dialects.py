@@ -81,9 +81,8 @@ def _joined(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for part in parts:
         name = str(part.get("type")).removeprefix("reasoning.")
         last = whole[-1] if whole else {}
-        if name in ("text", "summary") and all(
-            last.get(k) == part.get(k) for k in ("type", "index")
-        ):
+        same_block = all(last.get(key) == part.get(key) for key in ("type", "index"))
+        if same_block and name in ("text", "summary"):
             text = (last.get(name) or "") + (part.get(name) or "")
             last |= {key: value for key, value in part.items() if value} | {name: text}
         else:

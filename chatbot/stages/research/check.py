@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from chatbot.events import Progress, Status, report
 from chatbot.stages.research.state import Claim, Source, Verdict
 from chatbot.stages.research.writer import Writer
-from chatbot.storage.passages import term_stems
+from chatbot.storage.terms import term_stems
 from chatbot.text import fold
 
 SHORTEST_QUOTE = 15
@@ -81,14 +81,12 @@ async def check(
     async def verdict(claim: Claim) -> Verdict:
         nonlocal done
         found = problem(claim, sources)
-        async with turn:
-            if not (
-                found
-                or claim.get("passed")
-                or await writer.supports(passage(claim, sources), claim["text"])
-            ):
-                found = "the passage does not support it"
-        report(Progress(f"checking claims: {(done := done + 1)} of {len(claims)}"))
+        if not (found or claim.get("passed")):
+            async with turn:
+                supported = await writer.supports(passage(claim, sources), claim["text"])
+            found = None if supported else "the passage does not support it"
+        done += 1
+        report(Progress(f"checking claims: {done} of {len(claims)}"))
         return {"text": claim["text"], "problem": found}
 
     verdicts = await asyncio.gather(*map(verdict, claims))

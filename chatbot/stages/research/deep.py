@@ -5,7 +5,7 @@ from typing import Any, Literal
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer, Command
 
-from chatbot.stages.research.state import Request, Research, Update
+from chatbot.stages.research.state import Assignment, Research, Update
 from chatbot.stages.research.writer import QUERIES_PER_ROUND
 from chatbot.stages.research.writing import SEARCH_SHARE, Writing, phase, require_findings
 from chatbot.text import is_url, stems
@@ -23,11 +23,9 @@ def review(
     if state.get("review_mode") not in modes:
         return Command(goto=on)
     approved, reason = decide(f"review the {next(iter(details))}", details)
-    return (
-        Command(goto=on)
-        if approved
-        else Command(goto=back, update={"feedback": [reason] if reason else []})
-    )
+    if approved:
+        return Command(goto=on)
+    return Command(goto=back, update={"feedback": [reason] if reason else []})
 
 
 async def approval_queries(state: Research) -> Command[Literal["execute_search", "plan_queries"]]:
@@ -88,7 +86,7 @@ def build(writing: Writing, one_round: Any, checkpointer: Checkpointer, web: boo
         go_on = rounds_left and state["found_new"] and not writing.model.budget_spent(SEARCH_SHARE)
         return Command(goto="plan_queries" if go_on else "approval_findings")
 
-    graph = StateGraph(Research, input_schema=Request)
+    graph = StateGraph(Research, input_schema=Assignment)
     graph.add_sequence([plan_queries, approval_queries])
     graph.add_sequence([execute_search, writing.analyze_results, decide_continuation])
     graph.add_node(approval_findings)

@@ -16,6 +16,7 @@ from chatbot.readers.pages import read_page
 from chatbot.readers.splitting import split
 from chatbot.settings import Settings
 from chatbot.stages.research.state import GAP, Source
+from chatbot.storage.index import Hit
 from chatbot.storage.library import Library
 from chatbot.storage.picking import pick
 from chatbot.text import storable
@@ -45,6 +46,12 @@ def excerpt(text: str, about: str) -> str:
     return f"\n\n{GAP}\n\n".join(runs)
 
 
+def _from_library(hit: Hit, query: str) -> Source:
+    return Source(
+        url=hit.citation, title=hit.short_citation, text=hit.text, query=query, private=True
+    )
+
+
 def build(settings: Settings, library: Library, web: bool) -> Any:
     engine, turn = Engine(settings), asyncio.Semaphore(AT_ONCE)
 
@@ -56,18 +63,7 @@ def build(settings: Settings, library: Library, web: bool) -> Any:
         [query], found = state["queries"], []
         if state["library"]:
             hits = await in_thread(library.relevant, query, PAGES_PER_QUERY)
-            found = [
-                [
-                    Source(
-                        url=h.citation,
-                        title=h.short_citation,
-                        text=h.text,
-                        query=query,
-                        private=True,
-                    )
-                    for h in hits
-                ]
-            ]
+            found = [[_from_library(hit, query) for hit in hits]]
         if not web:
             return {"results": found}
         try:
@@ -84,9 +80,8 @@ def build(settings: Settings, library: Library, web: bool) -> Any:
     async def choose_pages(state: Round) -> Round:
         seen, chosen = set(state["skip"]), []
         for results in state["results"]:
-            new = list({s["url"]: s for s in results if s["url"] not in seen}.values())[
-                :PAGES_PER_QUERY
-            ]
+            unseen = {source["url"]: source for source in results if source["url"] not in seen}
+            new = list(unseen.values())[:PAGES_PER_QUERY]
             seen |= {source["url"] for source in new}
             chosen.append(new)
         return {"chosen": [source for source in chain(*zip_longest(*chosen)) if source]}

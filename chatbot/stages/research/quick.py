@@ -9,8 +9,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer, Send
 
 from chatbot.models.messages import notes
+from chatbot.models.reply import new_call_id
 from chatbot.stages.research.gather import excerpt
-from chatbot.stages.research.state import Request, Research, Source, Update
+from chatbot.stages.research.state import Assignment, Research, Source, Update
 from chatbot.stages.research.writing import SEARCH_SHARE, Writing
 from chatbot.tools.toolbox import Toolbox
 
@@ -22,7 +23,7 @@ When you have enough for a short report, reply with the word "done"."""
 
 
 def _call(name: str, **arguments: str) -> ToolCall:
-    return ToolCall(name=name, args=arguments, id=f"call_{uuid.uuid4().hex[:20]}")
+    return ToolCall(name=name, args=arguments, id=new_call_id())
 
 
 def _results(messages: Sequence[AnyMessage], name: str) -> list[ToolMessage]:
@@ -83,7 +84,7 @@ def build(writing: Writing, toolbox: Toolbox, checkpointer: Checkpointer) -> Any
     write_report.add_edge(START, "collect_pages")
     write_report.add_edge("analyze_results", "synthesize")
 
-    graph = StateGraph(Research, input_schema=Request)
+    graph = StateGraph(Research, input_schema=Assignment)
     graph.add_node(agent)
     graph.add_node("tools", toolbox.run_tool)
     graph.add_node("write_report", write_report.compile())

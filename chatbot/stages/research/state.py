@@ -34,14 +34,14 @@ class Verdict(TypedDict):
     problem: str | None
 
 
-class Request(TypedDict):
+class Assignment(TypedDict):
     topic: str
     review_mode: NotRequired[ReviewMode]
     max_iterations: NotRequired[int]
     library: NotRequired[bool]
 
 
-class Research(Request, total=False):
+class Research(Assignment, total=False):
     current_phase: str
     iteration: int
     planned_queries: list[str]

@@ -69,14 +69,14 @@ class Findings(Answer):
     findings: list[Finding]
 
 
-class Section(Answer):
+class OutlineSection(Answer):
     heading: str
     findings: list[int]
 
 
 class Outline(Answer):
     title: str
-    sections: list[Section]
+    sections: list[OutlineSection]
     gaps: list[str]
 
 

@@ -100,9 +100,8 @@ class Writing:
                 claims.append(claim)
             elif state["fixes"] < MOST_REPAIRS:
                 text = await (await self.writer()).repair(claim, verdict["problem"])
-                claims += (
-                    [{**claim, "text": text, "repaired": True}] if text != claim["text"] else []
-                )
+                if text != claim["text"]:
+                    claims.append({**claim, "text": text, "repaired": True})
         removed = state.get("removed", 0) + len(state["claims"]) - len(claims)
         return update | {"claims": claims, "fixes": state["fixes"] + 1, "removed": removed}
 
@@ -114,10 +113,8 @@ class Writing:
 
 def require_findings(state: Research) -> None:
     if not state.get("sources"):
-        why = (
-            " ".join(list(dict.fromkeys(state.get("failures", [])))[:3])
-            or "The searches found nothing."
-        )
+        failures = list(dict.fromkeys(state.get("failures", [])))
+        why = " ".join(failures[:3]) or "The searches found nothing."
         raise NoArticle(f"No source could be read, so there is no article. {why}")
     if not state.get("findings"):
         raise NoArticle(

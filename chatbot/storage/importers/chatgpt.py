@@ -5,19 +5,20 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from chatbot.storage.importers.conversation import Conversation, branch, label, moment
+from chatbot.storage.importers.conversation import Exported, branch, label, moment
 from chatbot.text import paragraphs
 
 SPOKEN = ("text", "multimodal_text", "code")  # the other kinds are reasoning, and tools' output
+HIDDEN = "is_visually_hidden_from_conversation"
 FILE_READERS = ("file_search", "myfiles_browser")
 _MARKER = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]")  # drawn as a citation or card
 
 
-def read(item: dict[str, Any]) -> Conversation:
+def read(item: dict[str, Any]) -> Exported:
     nodes, created = item["mapping"], item.get("create_time")
     dates = moment(created), moment(item.get("update_time") or created)
     known_as = item.get("conversation_id") or item.get("id") or next(iter(nodes), "")
-    conversation = Conversation("chatgpt", label(known_as), label(item.get("title")), *dates)
+    conversation = Exported("chatgpt", label(known_as), label(item.get("title")), *dates)
     parents = {key: node.get("parent") for key, node in nodes.items()}
     if (leaf := item.get("current_node")) not in nodes:
         inner = set(parents.values())
@@ -34,9 +35,7 @@ def read(item: dict[str, Any]) -> Conversation:
             # An attachment's text is in the export only as far as this tool has read it.
             if name := content.get("title") or next(iter(files), None):
                 files[name] = paragraphs(files.get(name, ""), _text(content))
-        elif content.get("content_type", "text") in SPOKEN and not metadata.get(
-            "is_visually_hidden_from_conversation"
-        ):
+        elif content.get("content_type", "text") in SPOKEN and not metadata.get(HIDDEN):
             if role == "user":
                 files = _files(content, metadata)
             shown.append((key, role, _as_shown(message, _text(content), metadata), files))

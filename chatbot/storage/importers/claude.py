@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from chatbot.storage.importers.conversation import Conversation, branch, label, moment
+from chatbot.storage.importers.conversation import Exported, branch, label, moment
 from chatbot.text import paragraphs
 
 ARTIFACTS = {"artifacts": "content", "create_file": "file_text"}  # a tool, and where its text is
 
 
-def read(item: dict[str, Any]) -> Conversation:
+def read(item: dict[str, Any]) -> Exported:
     dates = moment(item.get("created_at")), moment(item.get("updated_at") or item.get("created_at"))
-    conversation = Conversation("claude", label(item["uuid"]), label(item.get("name")), *dates)
+    conversation = Exported("claude", label(item["uuid"]), label(item.get("name")), *dates)
     messages = {m.get("uuid") or at: m for at, m in enumerate(item["chat_messages"])}
     parents = {key: message.get("parent_message_uuid") for key, message in messages.items()}
     shown = list(messages)

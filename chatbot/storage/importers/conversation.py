@@ -14,7 +14,7 @@ NOT_EXPORTED = "(This file is not in the export.)"
 
 
 @dataclass
-class Conversation:
+class Exported:
     program: str
     id: str  # as that program knows it
     title: str
@@ -42,7 +42,7 @@ class Skipped:
     reason: str
 
 
-def attempt(read: Callable[[Any], Conversation], item: Any, name: object) -> Conversation | Skipped:
+def attempt(read: Callable[[Any], Exported], item: Any, name: object) -> Exported | Skipped:
     """No export has a published format, so any field may be missing or of another type."""
     try:
         return read(item)

@@ -14,7 +14,7 @@ import ijson
 from chatbot import limits
 from chatbot.errors import ChatbotError, cause
 from chatbot.storage.importers import chatgpt, claude, llm
-from chatbot.storage.importers.conversation import Conversation, Skipped, attempt
+from chatbot.storage.importers.conversation import Exported, Skipped, attempt
 
 CHUNK = 1 << 18
 _MEMBER = re.compile(r"(.*/)?conversations(-\d+)?\.json")
@@ -22,7 +22,7 @@ _MEMBER = re.compile(r"(.*/)?conversations(-\d+)?\.json")
 _LONE_HALF = re.compile(r"\\u[dD][c-fC-F]\w\w(?<!\\u[dD][89abAB]\w\w.{6})(?<!\\.{6})")
 
 
-def conversations(file: IO[bytes], path: Path) -> Iterator[Conversation | Skipped] | None:
+def conversations(file: IO[bytes], path: Path) -> Iterator[Exported | Skipped] | None:
     """None if the file is no other program's."""
     size = file.seek(0, io.SEEK_END)
     head = _head(file)
@@ -43,7 +43,7 @@ def _head(file: IO[bytes]) -> bytes:
     return head
 
 
-def _zipped(file: IO[bytes], name: str) -> Iterator[Conversation | Skipped]:
+def _zipped(file: IO[bytes], name: str) -> Iterator[Exported | Skipped]:
     try:
         archive = zipfile.ZipFile(file)
         members = [member for member in archive.infolist() if _MEMBER.fullmatch(member.filename)]
@@ -58,7 +58,7 @@ def _zipped(file: IO[bytes], name: str) -> Iterator[Conversation | Skipped]:
         raise ChatbotError(f"Cannot unpack {name}: {cause(error)}. Download it again.") from error
 
 
-def _listed(file: IO[bytes], name: str) -> Iterator[Conversation | Skipped]:
+def _listed(file: IO[bytes], name: str) -> Iterator[Exported | Skipped]:
     for number, item in enumerate(_items(file, name), 1):
         fields = item if isinstance(item, dict) else {}
         title = fields.get("title") or fields.get("name") or f"conversation {number}"

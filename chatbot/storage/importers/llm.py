@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chatbot.errors import ChatbotError, cause
-from chatbot.storage.importers.conversation import Conversation, Skipped, attempt, label, moment
+from chatbot.storage.importers.conversation import Exported, Skipped, attempt, label, moment
 from chatbot.text import paragraphs, storable
 
 Message = tuple[str, str, dict[str, str]]  # role, text, files
@@ -27,7 +27,7 @@ _BRANCH = """WITH RECURSIVE chain (hash, depth) AS (
     SELECT hash, role FROM chain JOIN messages USING (hash) ORDER BY depth DESC"""
 
 
-def conversations(path: Path) -> Iterator[Conversation | Skipped]:
+def conversations(path: Path) -> Iterator[Exported | Skipped]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             database.text_factory = lambda data: data.decode(errors="replace")
@@ -51,11 +51,9 @@ class Log:
             for key, *call in self._rows(table, f"coalesce({owner}, id), datetime_utc, id, model"):
                 self.calls[key].append(call)
 
-    def read(self, key: str) -> Conversation:
+    def read(self, key: str) -> Exported:
         calls = sorted((moment(when), *rest) for when, *rest in self.calls[key])
-        found = Conversation(
-            "llm", label(key), label(self.names.get(key)), calls[0][0], calls[-1][0]
-        )
+        found = Exported("llm", label(key), label(self.names.get(key)), calls[0][0], calls[-1][0])
         if not all(_HOSTED.fullmatch(model) for _, _, model in calls):
             found.audience = "local"
         messages = self._tree(key) if key in self.in_tree else self._responses(calls)

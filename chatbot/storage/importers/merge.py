@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import groupby
 
 from chatbot.errors import ChatbotError
-from chatbot.storage.importers.conversation import Conversation, Skipped
+from chatbot.storage.importers.conversation import Exported, Skipped
 from chatbot.storage.recall import index_words
 from chatbot.storage.threads import Record, Thread, Threads, new_id
 from chatbot.text import paragraphs
@@ -22,9 +22,9 @@ class Merger:
         self.counts: Counter[str] = Counter()
         self._unindexed: list[str] = []
 
-    def add(self, found: Iterable[Conversation | Skipped], progress: Callable[[str], None]) -> None:
+    def add(self, found: Iterable[Exported | Skipped], progress: Callable[[str], None]) -> None:
         self.database.execute("PRAGMA cache_size = -100000")  # in kB
-        batch: list[Conversation] = []
+        batch: list[Exported] = []
         size = 0
         try:
             for each in found:
@@ -40,7 +40,7 @@ class Merger:
         finally:  # what came before a damaged place is kept
             self._store(batch)
 
-    def _store(self, batch: list[Conversation]) -> None:
+    def _store(self, batch: list[Exported]) -> None:
         with ExitStack() as claims, self.database.transaction():
             outcomes = [self._merge(conversation, claims) for conversation in batch]
             # Last, since the keyword index writes out a small part whenever a message is added.
@@ -49,7 +49,7 @@ class Merger:
                     del self._unindexed[0]
         self.counts.update(outcomes)
 
-    def _merge(self, found: Conversation, claims: ExitStack) -> str:
+    def _merge(self, found: Exported, claims: ExitStack) -> str:
         if not found.records:
             return self._skip(found.title or found.id, "it has no messages")
         origin = f"{found.program}:{found.id}"
@@ -75,7 +75,7 @@ class Merger:
         self._unindexed.append(thread.id)
         return "updated" if known else "added"
 
-    def _create(self, found: Conversation) -> Thread:
+    def _create(self, found: Exported) -> Thread:
         while self.threads.find(name := f"{found.program}-{new_id()[:6]}"):
             pass
         kept = ("title", "system", "audience", "created", "updated")

@@ -10,8 +10,8 @@ from itertools import accumulate
 from rich.cells import cell_len
 from rich.text import Text
 
-from chatbot.terminal.latex import to_unicode
-from chatbot.terminal.shell import is_command, takes_argument
+from chatbot.terminal.markdown.code_or_prose import is_command, takes_argument
+from chatbot.terminal.markdown.latex import to_unicode
 
 CODE = "cyan"
 WHOLE = "none"  # looks like any text, but is not broken between lines

@@ -19,10 +19,10 @@ from chatbot.text import COLOUR_CODE, printable
 _SECRET = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|_PAT)(_|$)")
 
 
-def shell() -> list[str]:
+def program() -> list[str]:
     """The user's shell, with the option that a command follows."""
-    if program := os.environ.get("SHELL"):
-        return [program, "-c"]
+    if chosen := os.environ.get("SHELL"):
+        return [chosen, "-c"]
     return ["powershell", "-Command"] if sys.platform == "win32" else ["/bin/sh", "-c"]
 
 
@@ -49,7 +49,7 @@ async def run(
     """What it printed and how it ended. Of a long output, the beginning and the end."""
     try:
         process = subprocess.Popen(
-            [*shell(), command],
+            [*program(), command],
             cwd=folder,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -58,7 +58,7 @@ async def run(
             start_new_session=True,
         )
     except OSError as error:
-        raise ChatbotError(f"Cannot run {shell()[0]}: {error.strerror}.") from error
+        raise ChatbotError(f"Cannot run {program()[0]}: {error.strerror}.") from error
     output, loop, left_out = "", asyncio.get_running_loop(), 0
 
     def read() -> None:

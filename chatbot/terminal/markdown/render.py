@@ -8,9 +8,9 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from rich.syntax import Syntax
 from rich.text import Text
 
-from chatbot.terminal.inline import inline
-from chatbot.terminal.table import table
-from chatbot.terminal.wrap import wrap
+from chatbot.terminal.markdown.inline import inline
+from chatbot.terminal.markdown.table import table
+from chatbot.terminal.markdown.wrap import wrap
 
 
 class Code(Text):

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
-from chatbot.terminal.inline import CODE, WHOLE
-from chatbot.terminal.shell import is_command, may_be_code
+from chatbot.terminal.markdown.code_or_prose import is_command, may_be_code
+from chatbot.terminal.markdown.inline import CODE, WHOLE
 from chatbot.text import URL
 
 _WIDE = "\u3040-\u30ff\u3400-\u9fff"  # scripts that may be broken between any two letters

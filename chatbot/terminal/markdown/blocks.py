@@ -12,7 +12,7 @@ from markdown_it.parser_block import RuleFuncBlockType as Rule
 from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from chatbot.terminal.shell import is_command, may_be_code
+from chatbot.terminal.markdown.code_or_prose import is_command, may_be_code
 
 _FORMULA_EDGE = re.compile(r"\$\$|^\\\[|\\\[$|\\\]|\\begin\{|\\end\{")
 _SCHEDULE = re.compile(r"(?:[*\d][*\d/,-]* +){4}\S")  # cron's `* * * * *`

@@ -8,8 +8,8 @@ from rich.color import ColorSystem
 from rich.console import Console
 from rich.text import Text
 
-from chatbot.terminal import render
-from chatbot.terminal.blocks import parse
+from chatbot.terminal.markdown import render
+from chatbot.terminal.markdown.blocks import parse
 
 Line = tuple[str, int]  # with its escape codes, and the columns it takes
 

@@ -7,8 +7,8 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from rich.align import AlignMethod
 from rich.text import Text
 
-from chatbot.terminal.inline import CODE_SPAN, FORMULA, inline
-from chatbot.terminal.wrap import narrowest, wrap
+from chatbot.terminal.markdown.inline import CODE_SPAN, FORMULA, inline
+from chatbot.terminal.markdown.wrap import narrowest, wrap
 
 GAP = "   "
 ALIGNMENTS: dict[str, AlignMethod] = {"text-align:right": "right", "text-align:center": "center"}

@@ -10,7 +10,7 @@ from chatbot.events import Event, listening
 T = TypeVar("T")
 
 
-class Running(Generic[T]):
+class EventStream(Generic[T]):
     """`result` is set when `events()` ends. Closing that early cancels the work."""
 
     result: T
