@@ -1,5 +1,6 @@
 """The product as its users meet it: a process, a pseudo-terminal, and servers on loopback."""
 
+import gc
 import io
 import json
 import os
@@ -16,6 +17,7 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
+from chatbot.background import start_collecting
 from chatbot.cli.warm import READ_AT_START
 from chatbot.models.choice import choose
 from chatbot.models.embedded import resident
@@ -23,6 +25,7 @@ from chatbot.models.services import PROVIDERS
 from chatbot.settings import Settings
 from tests.servers import Provider, Web
 
+sys.dont_write_bytecode = False  # or each worker would compile every library
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -34,6 +37,24 @@ OURS += tuple(f"{name.upper()}_" for name in PROVIDERS)
 
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+
+
+def pytest_configure(config):
+    """All workers share one process for warm starts, which leaves when this folder is gone."""
+    if not hasattr(config, "workerinput"):
+        sockets = tempfile.TemporaryDirectory()
+        config.add_cleanup(sockets.cleanup)
+        os.environ["XDG_RUNTIME_DIR"] = sockets.name
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """As in the product, the collector is kept from scanning the libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        start_collecting()
 
 
 def wait_for(condition):
@@ -131,11 +152,9 @@ def cache(tmp_path_factory):
     """
     downloads = platformdirs.user_cache_path("chatbot-tests", appauthor=False)
     root = tmp_path_factory.mktemp("cache")
-    # A process that waits for warm starts leaves when its folder is gone.
-    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as sockets:
-        patch.setenv("XDG_RUNTIME_DIR", sockets)
+    with pytest.MonkeyPatch.context() as changes:
         for name, value in cache_settings(root).items():
-            patch.setenv(name, value)
+            changes.setenv(name, value)
         folder = platformdirs.user_cache_path("chatbot", appauthor=False)
         assert folder.is_relative_to(root)
         folder.mkdir(parents=True)
