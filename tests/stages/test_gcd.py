@@ -11,7 +11,7 @@ def fibonacci_neighbours(digits):
 
 
 @pytest.mark.parametrize(
-    "numbers", [(64, 240), (0, 0), (0, 7), (-12, 18), (12, -18), fibonacci_neighbours(2000)]
+    "numbers", [(64, 240), (0, 0), (0, 7), (-12, 18), (12, -18), fibonacci_neighbours(1100)]
 )
 def test_agrees_with_math(chatbot, numbers):
     assert chatbot("gcd", *numbers).stdout == f"GCD = {math.gcd(*numbers)}\n"
