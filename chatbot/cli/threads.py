@@ -17,6 +17,7 @@ from chatbot.errors import UsageError
 LISTED = ("name", "title", "stage", "model", "created", "updated")
 # Piped queries are a batch job, which gains more from whole results than from a quick start.
 BATCH_PATIENCE_SECONDS = 60
+INDEXED_AT_ONCE = 4_000  # messages; each commit makes the keyword index write
 
 
 @click.group()
@@ -143,6 +144,7 @@ def _import_own(context: Context, file: IO[bytes], source: str, name: str | None
     from chatbot.decoding import decode
     from chatbot.limits import IMPORT_BYTES, check_size
     from chatbot.models.choice import may_keep
+    from chatbot.storage.database import LARGE_CACHE
     from chatbot.storage.exchange import import_thread
     from chatbot.storage.recall import index_words
 
@@ -151,8 +153,9 @@ def _import_own(context: Context, file: IO[bytes], source: str, name: str | None
     allowed = partial(may_keep, context.settings)
     thread = import_thread(context.threads(), decode(file.read(), source), source, name, allowed)
     context.screen.out(thread.name)
-    while index_words(context.home, thread.id):
-        pass
+    context.home.execute(LARGE_CACHE)
+    while index_words(context.home, thread.id, most=INDEXED_AT_ONCE):
+        context.screen.step("indexing")
 
 
 @threads.command()

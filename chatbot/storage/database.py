@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chatbot.errors import ChatbotError, cause
+from chatbot.storage import keywords
 from chatbot.storage.schema import SQLITE_MIGRATIONS
 from chatbot.storage.terms import with_missing_terms
 from chatbot.storage.waiting import patiently
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
 PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
+LARGE_CACHE = "PRAGMA cache_size = -100000"  # in kB, for an import
 
 
 def now() -> str:
@@ -134,15 +136,12 @@ class Database:
         sql = "DELETE FROM passages WHERE kind = ? AND owner = ? AND position >= ? RETURNING 1"
         with self.transaction():
             if self.execute(sql, [kind, owner, start]):
-                self.execute("UPDATE index_state SET unscrubbed = 1")
+                keywords.mark_deletion(self.execute, keywords.table_of(self.execute, kind, owner))
 
     def scrub(self) -> None:
         """Remove what deletions leave behind in the keyword index, the log and prompt caches."""
         with self.transaction():
-            # FTS5's secure-delete is quicker, but leaves beginnings of words in `keywords_idx`,
-            # and a file that SQLite before 3.42 cannot search.
-            if self.execute("UPDATE index_state SET unscrubbed = 0 WHERE unscrubbed RETURNING 1"):
-                self.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+            keywords.scrub(self.execute)
         for _ in range(50):
             if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # 1 while another process reads
                 break
@@ -179,6 +178,8 @@ class Database:
                     for migration in self.migrations[self._version() :]:
                         for statement in migration:
                             self.execute(statement)
+                    if not self.shared:
+                        keywords.split_if_many(self.execute)
                     self._set_version(len(self.migrations))
         except BaseException:
             self.close()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from chatbot.errors import ChatbotError
 from chatbot.readers.splitting import split
+from chatbot.storage import keywords
 from chatbot.storage.database import Database
 from chatbot.storage.terms import match_any, pairs, term_stems, terms
 from chatbot.text import is_url, words
@@ -118,11 +119,13 @@ def put(
     with database.transaction():
         sql = "SELECT max(id) FROM passages WHERE id < ?"
         last = max(database.value(sql, [FIRST_ID[kind] + SPAN]) or 0, FIRST_ID[kind])
+        table = keywords.table_of(database.execute, kind, owner)
         for row_id, row in enumerate(rows, last + 1):
             sql = "INSERT INTO passages VALUES (?, ?, ?, ?, NULL, ?, ?)"
             database.execute(sql, [row_id, kind, owner, *row[:3]])
-            sql = "INSERT INTO keywords (rowid, terms, pairs) VALUES (?, ?, ?)"
-            database.execute(sql, [row_id, *row[3:]])
+            keywords.add(database.execute, table, row_id, *row[3:])
+        if kind == "thread" and last + len(rows) - FIRST_ID[kind] > keywords.MANY_PASSAGES:
+            keywords.split_if_many(database.execute)
         database.execute("UPDATE index_state SET changes = changes + 1")
 
 
@@ -216,10 +219,14 @@ class Index:
             return []
         # With the plus, FTS5 searches once and not again for each id.
         only = f"AND +rowid IN ({', '.join(str(row_id) for row_id, _ in among)})" if among else ""
+        selects = [
+            f"""SELECT rowid, -bm25({table}) AS score FROM {table} WHERE {table} MATCH ?1
+            AND rowid BETWEEN ?2 AND ?3 {only}"""
+            for table in keywords.tables(self.database.execute, kind)
+        ]
         return self.database.execute(
-            f"""SELECT rowid, -bm25(keywords) AS score FROM keywords WHERE keywords MATCH ?
-            AND rowid BETWEEN ? AND ? {only} ORDER BY score DESC LIMIT ?""",
-            [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN, CANDIDATES],
+            f"{' UNION ALL '.join(selects)} ORDER BY score DESC LIMIT {CANDIDATES}",
+            [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN],
         )
 
     def _table(self, kind: Kind, matches: Sequence[int]) -> "Passages":

@@ -24,6 +24,10 @@ SHARED = (
         amount BIGINT NOT NULL CHECK (amount > 0), created TEXT NOT NULL)""",
 )
 
+KEYWORD_TABLE = """CREATE VIRTUAL TABLE {} USING fts5 (
+    terms, pairs, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")"""
+# How much such a table gathers before it writes. Fewer, larger pieces need less merging.
+GATHER_MORE = "INSERT INTO {0} ({0}, rank) VALUES ('hashsize', 32000000)"
 SEARCH = (
     "CREATE TABLE documents (source TEXT PRIMARY KEY, stamp TEXT NOT NULL, digest TEXT NOT NULL)",
     """CREATE TABLE facts (
@@ -34,9 +38,7 @@ SEARCH = (
         vector BLOB, label TEXT NOT NULL, text TEXT NOT NULL)""",
     "CREATE INDEX passages_in_order ON passages (kind, owner, position)",
     "CREATE INDEX passages_unembedded ON passages (kind) WHERE vector IS NULL",
-    """CREATE VIRTUAL TABLE keywords USING fts5 (
-        terms, pairs,
-        tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
+    KEYWORD_TABLE.format("keywords"),
     "CREATE TABLE index_state (embedder TEXT, changes INTEGER NOT NULL)",
     "INSERT INTO index_state VALUES (NULL, 0)",
     """CREATE TRIGGER passage_deleted AFTER DELETE ON passages BEGIN
@@ -60,8 +62,7 @@ SEARCH_2 = (
         WHERE updated > date('now', '+2 days')""",
 )
 SEARCH_3 = (
-    # How much the keyword index gathers before it writes. Fewer, larger parts need less merging.
-    "INSERT INTO keywords (keywords, rank) VALUES ('hashsize', 32000000)",
+    GATHER_MORE.format("keywords"),
     "CREATE INDEX passages_embedded ON passages (kind) WHERE vector IS NOT NULL",
     # Another program's conversation, and as JSON the ids of the messages that were taken from it.
     """CREATE TABLE imports (
@@ -71,9 +72,9 @@ SEARCH_3 = (
     """UPDATE keywords SET terms = with_missing_terms(
         terms, (SELECT text FROM passages WHERE id = keywords.rowid))
         WHERE rowid IN (SELECT id FROM passages WHERE length(text) < length(CAST(text AS BLOB)))""",
-    # Whether the keyword index may still hold words of deleted passages.
-    "ALTER TABLE index_state ADD COLUMN unscrubbed INTEGER",
-    "UPDATE index_state SET unscrubbed = EXISTS (SELECT 1 FROM passages)",
+    # The keyword tables that may still hold words of deleted passages.
+    "CREATE TABLE unscrubbed (keywords TEXT PRIMARY KEY)",
+    "INSERT INTO unscrubbed SELECT 'keywords' FROM passages LIMIT 1",
 )
 
 SQLITE_MIGRATIONS: list[tuple[str, ...]] = [SHARED + SEARCH, SHARED_2 + SEARCH_2, SEARCH_3]

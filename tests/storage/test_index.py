@@ -6,6 +6,7 @@ import pytest
 
 from chatbot.models.embeddings import embedder_for
 from chatbot.settings import Settings
+from chatbot.storage import keywords
 from chatbot.storage.database import Database
 from chatbot.storage.index import Index, put
 from chatbot.storage.recall import Recall
@@ -90,3 +91,30 @@ def test_a_deletion_that_was_cut_short_is_scrubbed_by_the_next(index):
     assert b"zqxjkvw" in database.path.read_bytes()
     database.scrub()
     assert b"zqxjkvw" not in database.path.read_bytes()
+
+
+def test_many_messages_are_found_and_forgotten_in_tables_of_their_own(index, monkeypatch):
+    monkeypatch.setattr(keywords, "MANY_PASSAGES", 10)
+    database = index.database
+    put(database, "fact", "1", [(0, "", "kept")])
+    threads = [talk(index, f"t{n}", f"zqx{n}jkvw", "Noted.") for n in range(12)]
+    assert [found(index, f"zqx{n}jkvw", 1) for n in range(12)] == [[(t.name, 0)] for t in threads]
+    assert database.execute("SELECT terms FROM keywords") == [("kept",)]
+
+    def contents():
+        return [database.execute(f"SELECT * FROM {part}_data") for part in keywords.PARTS]
+
+    for number in (0, 11):  # indexed after the move, and before it
+        before = contents()
+        Threads(database).delete(threads[number])
+        database.scrub()
+        assert sum(old != new for old, new in zip(before, contents(), strict=True)) == 1
+        assert f"{number}jkvw".encode() not in database.path.read_bytes().replace(b"10j", b"")
+
+
+def test_an_earlier_format_with_many_messages_is_split_as_it_opens(index, monkeypatch):
+    monkeypatch.setattr(keywords, "MANY_PASSAGES", 1)
+    with closing(sqlite3.connect(index.database.path)) as old:
+        old.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+    assert keywords.tables(index.database.execute, "thread") == keywords.PARTS
+    assert found(index, "tulips", 1) == [("garden", 0)]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from itertools import groupby
 
 from chatbot.errors import ChatbotError
+from chatbot.storage.database import LARGE_CACHE
 from chatbot.storage.importers.conversation import Exported, Skipped
 from chatbot.storage.recall import index_words
 from chatbot.storage.threads import Record, Thread, Threads, new_id
@@ -23,7 +24,7 @@ class Merger:
         self._unindexed: list[str] = []
 
     def add(self, found: Iterable[Exported | Skipped], progress: Callable[[str], None]) -> None:
-        self.database.execute("PRAGMA cache_size = -100000")  # in kB
+        self.database.execute(LARGE_CACHE)
         batch: list[Exported] = []
         size = 0
         try:
