@@ -35,8 +35,7 @@ def to_record(message: AIMessage | ToolMessage) -> Record:
     """In the form that every provider understands. What only one does is kept in `native`."""
     record: Record = {"id": message.id, "role": "assistant", "content": str(message.text)}
     details: dict[str, Any] = {
-        key: notes(message).get(key)
-        for key in ("sources", "usage", "cut_off", "unsupported", "native", "undo")
+        key: notes(message).get(key) for key in ("sources", "usage", "cut_off", "native", "undo")
     }
     if isinstance(message, AIMessage):
         calls = [{"id": c["id"], "name": c["name"], "args": c["args"]} for c in message.tool_calls]

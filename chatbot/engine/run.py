@@ -294,5 +294,5 @@ class Run:
             turn.sources = list(dict.fromkeys([*turn.sources, *record.get("sources", [])]))
             if record["role"] == "assistant":
                 turn.answer, turn.cut_off = record["content"], "cut_off" in record
-                turn.sources = [] if "unsupported" in record else turn.sources
+                turn.sources = list(dict.fromkeys(notes(messages[-1]).get("cited", turn.sources)))
                 self.shown.clear()

@@ -23,7 +23,7 @@ class Notes(TypedDict, total=False):
     typed: str  # a user's message without its attachments
     material: str  # the passages that were put before a question
     sources: list[str]  # where a tool's result, or an answer's material, came from
-    unsupported: bool  # an answer says that its material lacks what was asked
+    cited: list[str]  # of all that a turn has found, the sources that its answer rests on
     transient: bool  # a tool's result that is not kept after its turn
     quiet: bool  # a tool's result that the model need not read
     undo: dict[str, Any]  # how to take back the change that a tool made to a file

@@ -97,8 +97,8 @@ class Reply:
             usage_metadata=_highest(counts) or None,
         )
         notes(message).update({"cut_off": cut_off and not calls, "broken": broken})
-        if notes(whole).get("unsupported"):
-            notes(message).update({"unsupported": True, "sources": []})
+        if (cited := notes(whole).get("cited")) is not None:
+            notes(message).update({"cited": cited, "sources": cited})
         unchanged = not (broken or cut_off) and ids_as_sent == [call["id"] for call in calls]
         if native := _native(whole, with_blocks=unchanged):
             notes(message)["native"] = native | {"from": service}

@@ -57,6 +57,7 @@ class Hit:
     relevant: bool = True
     similarity: float = 0
     close: bool = False  # by its words and its meaning alike
+    shares_a_word: bool = False
     title: str = ""  # of a thread, like the day on which it was last added to
     updated: str = ""
 
@@ -208,8 +209,8 @@ class Index:
                 enough = len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
                 enough = enough or bool(named and named <= wanted)
                 close = enough and similarity >= CLOSE_SIMILARITY
-                score, relevant = round(score, 4), alike or enough
-                hits.append(Hit(owner, position, place, text, score, relevant, similarity, close))
+                judged = alike or enough, similarity, close, bool(shared)
+                hits.append(Hit(owner, position, place, text, round(score, 4), *judged))
         return hits
 
     def _matches(

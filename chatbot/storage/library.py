@@ -109,7 +109,11 @@ class Library:
         return self._without_secrets([hit for hit in hits if hit.source not in stale])
 
     def relevant(self, query: str, count: int = 6) -> list[Hit]:
-        return [hit for hit in self.search(query, count * 3) if hit.relevant][:count]
+        """Once any passage is relevant, one that has only a word of the query may correct it."""
+        hits = self.search(query, count * 3)
+        relevant = [hit for hit in hits if hit.relevant]
+        others = [hit for hit in hits[:count] if hit.shares_a_word and not hit.relevant]
+        return [*relevant, *others][:count] if relevant else []
 
     def beginnings(self, count: int) -> list[Hit]:
         sql = """SELECT owner, position, label, text FROM passages WHERE kind = 'document'

@@ -1,6 +1,7 @@
 """What a small model is given to answer from, against a stand-in for its yes or no."""
 
 import asyncio
+import re
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
@@ -25,13 +26,14 @@ def prepared(found, *earlier, stated_by, draft="Somebody.", verdict=1, general=0
     async def write(turns, longest):
         return draft
 
+    sources = re.findall(r"(?m)^\[(.*)\]", found)
     call = {"name": "search", "args": {"query": "x"}, "id": "1"}
     messages = [
         system_message("Be kind."),
         *earlier,
         HumanMessage("Who is the backup in week 2?"),
         AIMessage("", tool_calls=[call]),
-        ToolMessage(found, tool_call_id="1", response_metadata={"sources": ["rota.md"]}),
+        ToolMessage(found, tool_call_id="1", response_metadata={"sources": sources}),
     ]
     return asyncio.run(
         Reader(None, chance_of_yes, aside, write).prepare(
@@ -46,13 +48,13 @@ def test_each_cell_of_a_table_comes_with_its_column():
 
 def test_material_that_lacks_the_answer_is_only_named():
     nearest = "I did not find that stated. The nearest source is rota.md."
-    assert prepared(ROTA, stated_by="Eve") == Reading([], nearest, unsupported=True)
+    assert prepared(ROTA, stated_by="Eve") == Reading([], nearest, cited=[])
 
 
 def test_what_the_user_has_told_answers_when_the_material_does_not():
     told = HumanMessage("Eve is the backup in week 2."), AIMessage("Noted.")
     reading = prepared(ROTA, *told, stated_by="Eve")
-    assert reading.unsupported and reading.turns[-1]["content"] == "Who is the backup in week 2?"
+    assert reading.cited == [] and reading.turns[-1]["content"] == "Who is the backup in week 2?"
 
 
 def test_a_turn_that_got_no_answer_is_not_shown_as_an_example():
@@ -72,10 +74,18 @@ def test_a_number_that_the_material_lacks_is_not_given():
 
 def test_a_general_question_is_answered_after_a_needless_search():
     reading = prepared(ROTA, stated_by="Eve", general=1, guessed=True)
-    assert reading.unsupported and "Ada" not in str(reading.turns) and reading.turns
+    assert reading.cited == [] and "Ada" not in str(reading.turns) and reading.turns
     assert not prepared(ROTA, stated_by="Eve", general=1).turns
 
 
 def test_each_piece_of_a_passage_keeps_its_label():
     found = pieces("[a.md, Car] 2026-01-01\n## Car\n\n" + "The tyres are in the shed. " * 30)
     assert len(found) > 2 and all(p.startswith("[a.md, Car] 2026-01-01\nThe") for p in found)
+
+
+def test_only_what_the_model_is_shown_is_a_source():
+    filler = "Bees fly far for clover. " * 11
+    found = "\n\n".join([*(f"[{n}rota.md]\n{n} {filler}" for n in range(5)), ROTA])
+    reading = prepared(found, stated_by="Di")
+    assert "rota.md" in reading.cited and len(reading.cited) < 6
+    assert all(f"[{source}]" in reading.turns[-1]["content"] for source in reading.cited)

@@ -132,9 +132,11 @@ class EmbeddedBackend(Backend):
         reading = await reader.prepare(
             messages, [*earlier, latest], trait(tool, "on_a_guess", False)
         )
-        answer = AIMessageChunk(content=reading.text)
-        notes(answer)["unsupported"] = True
-        return answer if reading.unsupported else None, reading.turns
+        if reading.cited is None:
+            return None, reading.turns
+        ready = AIMessageChunk(content=reading.text)
+        notes(ready)["cited"] = reading.cited
+        return ready, reading.turns
 
     async def _begin(self) -> None:
         await self.client()

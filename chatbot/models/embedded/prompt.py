@@ -67,7 +67,9 @@ def plain(messages: Sequence[BaseMessage], embedder: Embedder, template: str) ->
             if "facts" in parts:
                 latest = _as_sentences(facts[-LATEST_FACTS:])
                 latest = latest and f"The user has told you, oldest first: {latest}"
-                system = paragraphs(parts["instructions"], latest, today())
+                system = paragraphs(parts["instructions"], latest)
+            if today() in message.text:  # first, or it would bring the date up unasked
+                system = paragraphs(today(), system.replace(today(), "").strip())
         elif isinstance(message, HumanMessage):
             files = attachments(message)
             files = "(a long attachment)" if len(files) > LONG_ATTACHMENT else files

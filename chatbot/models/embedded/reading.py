@@ -1,5 +1,6 @@
 """Giving a small model its material: checked for the answer first, and in parts if it is long."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -40,9 +41,11 @@ Message: {request}
 
 Is this message about programming, computers or general knowledge, so that any expert could answer \
 it without knowing who sent it? Answer only Yes or No."""
-ANSWER = "Answer me in a full sentence from the text above, in the language of my question."
+ANSWER = """\
+Answer me from the text above in a full sentence, in the language of my question, as my assistant \
+would."""
 USE_RESULT = "Answer me in one sentence, with the result exactly as the tool gave it."
-ACKNOWLEDGE = "(If I have asked for nothing, reply in one short sentence.)"
+ACKNOWLEDGE = "(If I have asked for nothing, acknowledge this kindly in a few words.)"
 WHOLE = """\
 Request: {request}
 
@@ -55,7 +58,7 @@ PART = "{text}\n\nSummarise the text above in at most three sentences. Add nothi
 class Reading:
     turns: Turns  # to answer; none if `text` is the whole reply
     text: str = ""
-    unsupported: bool = False  # what was found lacks the answer, so it is no source
+    cited: list[str] | None = None  # the sources that the answer rests on, unless it is all
 
 
 @dataclass
@@ -96,7 +99,7 @@ class Reader:
         best = await in_thread(pick, parts, said(question), MATERIAL_CHARACTERS, self.embedder)
         material = paragraphs(*computed, *best, f"Question: {request(question)}")
         if computed or await self._states_the_answer(turns, material):
-            return Reading(_asking(turns, material, ANSWER))
+            return Reading(_asking(turns, material, ANSWER), cited=_cited(sources, parts, best))
         nothing = f"I did not find that stated. The nearest source is {sources[0]}."
         return await self._without_material(messages, turns, nothing, guessed)
 
@@ -110,11 +113,11 @@ class Reader:
         )
         material = paragraphs(*own[:4], f"Question: {said(question)}")
         if later and own and await self._states_the_answer(turns, material):
-            return Reading(turns, unsupported=True)
+            return Reading(turns, cited=[])
         if guessed and await self._is(IS_GENERAL, said(question)) > LIKELY:
             report(Status("not in your documents; answering from general knowledge"))
-            return Reading(turns, unsupported=True)
-        return Reading([], nothing, unsupported=True)
+            return Reading(turns, cited=[])
+        return Reading([], nothing, cited=[])
 
     async def _states_the_answer(self, turns: Turns, material: str) -> bool:
         """The requests begin with the same material, which is therefore read only once."""
@@ -154,6 +157,16 @@ def _computed(turn: Sequence[BaseMessage], results: Sequence[ToolMessage]) -> li
         for m in results
         if not notes(m).get("quiet")
     ]
+
+
+def _cited(sources: Sequence[str], parts: Sequence[str], shown: Sequence[str]) -> list[str]:
+    """Without those of which the model is shown nothing. A label is the end of its source."""
+
+    def labels(pieces: Sequence[str]) -> set[str]:
+        return {label[1] for piece in pieces if (label := re.match(r"\[(.*)\]", piece))}
+
+    unread = tuple(os.sep + label for label in labels(parts) - labels(shown))
+    return [source for source in sources if not (os.sep + source).endswith(unread)]
 
 
 def _digits(text: str) -> str:
