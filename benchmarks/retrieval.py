@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks.bench import load, measure, row, scratch
 from chatbot.models.embeddings import embedder_for
 from chatbot.settings import Settings
-from chatbot.storage import ranking
+from chatbot.storage import keywords, ranking
 from chatbot.storage.database import Database
 from chatbot.storage.index import Index, put
 from chatbot.text import sentences
@@ -116,35 +116,54 @@ def shares_by_weights(chatbot, asked):
     return np.array(shares)
 
 
+def conversation(chatbot, sample):
+    """Imports each session as a thread. Returns the questions, each with its evidence."""
+    talk, places, files = sample["conversation"], {}, []
+    for session, turns in talk.items():
+        if isinstance(turns, list):
+            name = f"{sample['sample_id']}-{session}"
+            places |= {turn["dia_id"]: (name, at) for at, turn in enumerate(turns)}
+            messages = [
+                {
+                    "role": "user" if t["speaker"] == talk["speaker_a"] else "assistant",
+                    "content": f"{t['speaker']}: {t['text']}",
+                }
+                for t in turns
+            ]
+            files.append(chatbot.write(f"{name}.json", {"name": name, "messages": messages}))
+    chatbot("threads", "import", *files)
+    asked = [
+        (q["question"], {places[e] for e in q["evidence"] if e in places}) for q in sample["qa"]
+    ]
+    return [(question, evidence) for question, evidence in asked if evidence]
+
+
+def shares_found(chatbot, asked):
+    results = search(chatbot, "threads", [question for question, _ in asked])
+    return [
+        len(evidence & {(hit["source"], hit["index"]) for hit in hits}) / len(evidence)
+        for (_, evidence), hits in zip(asked, results, strict=True)
+    ]
+
+
+def split(data):
+    """What eight keyword tables cost. These are far smaller than real ones, so it is the most."""
+    with scratch() as (chatbot, _, _):
+        samples = load(next((data / "locomo").glob("*.json.gz")))
+        asked = [question for sample in samples for question in conversation(chatbot, sample)]
+        whole, database = mean(shares_found(chatbot, asked)), Database(chatbot.database)
+        with patch.object(keywords, "MANY_PASSAGES", 0), database.transaction():
+            keywords.split_if_many(database.execute)
+        row("all of LoCoMo in one table, and in eight", whole, mean(shares_found(chatbot, asked)))
+
+
 def locomo(data):
-    """Each session is a thread, and each question is asked of its own conversation."""
+    """Each question is asked of its own conversation."""
     shares, tried = [], []
     for sample in load(next((data / "locomo").glob("*.json.gz"))):
-        talk, places = sample["conversation"], {}
         with scratch() as (chatbot, _, _):
-            for name, turns in talk.items():
-                if isinstance(turns, list):
-                    places |= {turn["dia_id"]: (name, at) for at, turn in enumerate(turns)}
-                    messages = [
-                        {
-                            "role": "user" if t["speaker"] == talk["speaker_a"] else "assistant",
-                            "content": f"{t['speaker']}: {t['text']}",
-                        }
-                        for t in turns
-                    ]
-                    chatbot.write(f"{name}.json", {"name": name, "messages": messages})
-            chatbot("threads", "import", *chatbot.folder.glob("*.json"))
-            asked = [
-                (q["question"], {places[e] for e in q["evidence"] if e in places})
-                for q in sample["qa"]
-            ]
-            asked = [(question, evidence) for question, evidence in asked if evidence]
-            for (_, evidence), hits in zip(
-                asked, search(chatbot, "threads", [q for q, _ in asked]), strict=True
-            ):
-                shares.append(
-                    len(evidence & {(h["source"], h["index"]) for h in hits}) / len(evidence)
-                )
+            asked = conversation(chatbot, sample)
+            shares += shares_found(chatbot, asked)
             tried.append(shares_by_weights(chatbot, asked))
     row("LoCoMo, evidence turns in the top 10", f"{mean(shares):.3f}")
     totals = sum(one.sum(axis=0) for one in tried)
@@ -187,5 +206,5 @@ def large(data):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("scifact", "xquad", "scripts", "locomo", "large"):
+    for part in sys.argv[2:] or ("scifact", "xquad", "scripts", "locomo", "split", "large"):
         globals()[part](Path(sys.argv[1]).absolute())

@@ -18,7 +18,7 @@ from tests.exports import chatgpt, node
 
 def cost_of(chatbot, *arguments, stdin=b"", code=0):
     seconds, megabytes = measure(chatbot.command(*arguments), chatbot.env, stdin, code, memory=True)
-    return f"{seconds:.1f} s, {megabytes:.0f} MB"
+    return f"{seconds:.{1 if seconds > 0.5 else 2}f} s, {megabytes:.0f} MB"
 
 
 def main():

@@ -1,6 +1,6 @@
 """Times every subcommand on one scripted server, beside `llm` where that has the same job.
 
-python -m benchmarks.speed --llm PATH [--sgpt PATH]
+python -m benchmarks.speed --llm PATH
 """
 
 import argparse
@@ -120,6 +120,10 @@ class Race:
         self.env["CHATBOT_OPENAI_API"] = "responses"
         self.command(f"{name}, Responses", ["hi"], ["-m", "responses", "hi"])
         del self.env["CHATBOT_OPENAI_API"]
+        name = "soon after a one-shot"
+        self.command(f"`shell` {name}", ["shell", "list"], ["list"])
+        self.command(f"`models list` {name}", ["models", "list"], ["models"])
+        self.command(f"`-u` {name}", ["-u", "-m", "gpt-6-luna", "hi"], ["-u", "hi"])
         self.env["CHATBOT_WARM"] = "0"
 
     def long_thread(self):
@@ -200,7 +204,7 @@ class Race:
         self.command("`research`", ["research", "bees"], times=3)
         self.provider.otherwise = "ok"
 
-    def in_terminal(self, sgpt):
+    def in_terminal(self):
         child, used = spawn(self.chatbot.command("chat"), self.env), []
         for size in (400, 4_000, 40_000):
             self.provider.says(Say(markdown(size) + "\n```\n\nEND.", chunk=4, gap=0.002))
@@ -218,26 +222,13 @@ class Race:
         child.expect_exact(PROMPT)
         self.report("Ctrl-C to the next prompt", time.perf_counter() - started)
         child.close(force=True)
-        theirs = sgpt and self.sgpt_cpu(sgpt, 4_000) - self.sgpt_cpu(sgpt, 4)
-        self.report("CPU for 4,000 characters of Markdown (beside shell-gpt)", used[1], theirs)
+        self.report("CPU for 4,000 characters of Markdown", used[1])
         self.report("CPU for 40,000 characters (beside our 4,000)", used[2], used[1])
-
-    def sgpt_cpu(self, sgpt, size):
-        self.provider.says(Say(markdown(size), chunk=4, gap=0.002))
-        env = self.env | {
-            "HOME": str(self.chatbot.folder),
-            "API_BASE_URL": f"{self.provider.url}/v1",
-        }
-        before, child = os.times(), spawn([sgpt, "--md", "--no-cache", "--no-functions", "go"], env)
-        child.read(), child.close()
-        assert not child.exitstatus
-        return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--llm", required=True)
-    parser.add_argument("--sgpt")
     parser.add_argument(
         "--only",
         nargs="*",
@@ -249,7 +240,7 @@ def main():
         with scratch() as world:
             race = Race(*world, arguments.llm)
             race.chatbot("chat", "warm up"), measure([race.llm, "warm up"], race.env)
-            getattr(race, part)(*[arguments.sgpt][: part == "in_terminal"])
+            getattr(race, part)()
 
 
 if __name__ == "__main__":
