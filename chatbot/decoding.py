@@ -61,10 +61,10 @@ def as_utf_8(data: bytes, charset: str | None) -> bytes:
     """A page or a mail, by what its label means to a browser: Latin-1 is Windows-1252."""
     import webencodings
 
-    encoding = webencodings.lookup(charset or "")
     with suppress(UnicodeDecodeError):
-        if not encoding or not data.decode().isascii():  # valid UTF-8, whatever the label says
+        if not data.decode().isascii():  # valid UTF-8, whatever the label says
             return data
+    encoding = webencodings.lookup(charset or "")
     return bytes(webencodings.decode(data, encoding)[0].encode()) if encoding else data
 
 

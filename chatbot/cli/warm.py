@@ -119,7 +119,7 @@ def serve(address: str, rehearse: Callable[[], None], run: Callable[[], Outcome]
 def _send_request(link: socket.socket) -> None:
     files = [int(fd) for fd in os.listdir("/dev/fd") if _is_inherited(int(fd))]
     if not {0, 1, 2} <= set(files) or len(files) > MOST_FILES:
-        raise EOFError
+        raise OSError("these files cannot be passed on")
     umask = os.umask(0o077)  # it can be read only by setting it
     os.umask(umask)
     ignored = [int(s) for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN]

@@ -24,6 +24,8 @@ from chatbot.support.order_table import Row, Table, check_quotes, missing_column
 from chatbot.text import fold, words
 
 DEFAULT_CURRENCY = "Rs"
+SUMMARISED = [Purpose.CURRENCY, Purpose.REFUNDED, Purpose.REFUND_STATE]
+SUMMARISED += [Purpose.PAYMENT_STATE, Purpose.PAYMENT_DATE, Purpose.OWED]
 YES = {"yes", "y", "true", "1", "✓", "✔"}
 NO = {"", "no", "n", "false", "0", "none", "n a", "na", "null"}
 SETTLED = {"paid", "fully paid", "captured", "complete", "completed", "settled", "received"}
@@ -70,15 +72,7 @@ class OrderFile:
         """How many orders were read, and which column was taken for what."""
         taken = {Purpose.ID: [self.id_column], Purpose.STATUS: [self._status_column]}
         taken[Purpose.PAID] = self._columns[self._amount_is]
-        refunds = Purpose.REFUNDED, Purpose.REFUND_STATE
-        for purpose in (
-            Purpose.CURRENCY,
-            *refunds,
-            Purpose.PAYMENT_STATE,
-            Purpose.PAYMENT_DATE,
-            Purpose.OWED,
-        ):
-            taken[purpose] = self._columns[purpose]
+        taken |= {purpose: self._columns[purpose] for purpose in SUMMARISED}
         uses = [
             f"{purpose} from {column.heading!r}{' (in hundredths)' if column.in_hundredths else ''}"
             for purpose, columns in taken.items()
