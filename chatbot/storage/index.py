@@ -29,7 +29,7 @@ CANDIDATES = 1_000
 SINGLE_TERMS = 16  # of a query, that are also looked up one by one in conversations
 BATCH = 4  # small, since a search that is in a hurry waits for one or two
 GRACE_SECONDS = 0.2
-PAIRED_PASSAGES = 50  # of one message
+PAIRED_PASSAGES, PAIRED_MESSAGES = 50, 2_000  # of one message, and of one thread
 # A passage bears on a question if it is this similar, or has this share of its words.
 RELEVANT_SIMILARITY, RELEVANT_SHARE = 0.3, 0.5
 CLOSE_SIMILARITY = 0.38
@@ -114,8 +114,8 @@ def put(
             # A passage is also about what the file's name, its title and its heading say.
             about = [name, title if rows else "", place if number else ""]
             found = terms("\n".join([*about, passage]) if kind == "document" else passage)
-            plain = place == unpaired or (kind == "thread" and number >= PAIRED_PASSAGES)
-            paired = [] if plain else pairs(found)
+            is_bulk = number >= PAIRED_PASSAGES or position >= PAIRED_MESSAGES
+            paired = [] if place == unpaired or (kind == "thread" and is_bulk) else pairs(found)
             rows.append((position, place, passage, " ".join(found), " ".join(paired)))
     with database.transaction():
         sql = "SELECT max(id) FROM passages WHERE id < ?"
