@@ -57,8 +57,9 @@ def mentioned(message: str) -> list[str]:
         word = quoted or bare.replace("\\ ", " ")
         for name in (word, re.sub(r"('s)?[.,;:!?)]*$", "", word)):
             path = os.path.expanduser(name)
-            matches = "*" in path and any(glob.iglob(path, recursive=True))
-            if (matches or os.path.exists(path)) and re.search(r"\w", name):
+            if re.search(r"\w", name) and (
+                os.path.exists(path) or ("*" in path and any(glob.iglob(path, recursive=True)))
+            ):
                 paths.append(name)
                 break
     # Pasted text may mention a file too, so this is no way to name one that holds keys.
