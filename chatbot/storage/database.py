@@ -114,13 +114,14 @@ class Database:
 
         self.execute("SELECT 1")
         saver = Saver(self._connection, serde=self._serializer())
-        saver.lock = self._lock  # type: ignore[assignment]
+        saver.lock, saver.transaction = self._lock, self.transaction  # type: ignore[assignment]
         yield saver
 
     def drop_checkpoints(self, thread_id: str, *, keep_latest: bool = False) -> None:
         """LangGraph's savers keep every step for ever, and the SQLite one cannot prune."""
         with self.transaction():
-            for table in self.checkpoint_tables if self._has_table("checkpoints") else ():
+            # A saver makes its tables one at a time, on first use, perhaps in another process now.
+            for table in filter(self._has_table, self.checkpoint_tables):
                 if not keep_latest:
                     self.execute(f"DELETE FROM {table} WHERE thread_id = ?", [thread_id])
                 elif table != "checkpoint_blobs":

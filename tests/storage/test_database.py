@@ -8,9 +8,11 @@ import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from chatbot import Chat
 from chatbot.errors import ChatbotError
 from chatbot.storage.database import Database
 from chatbot.storage.threads import Thread, Threads
@@ -113,6 +115,30 @@ def test_eight_processes_write_at_once(chatbot):
         process.stdin.close()
     assert [(process.stderr.read(), process.wait()) for process in processes] == [(b"", 0)] * 8
     assert [thread["messages"] for thread in chatbot.json("threads", "list")] == [50] * 8
+
+
+def test_another_process_can_go_on_from_every_moment_of_a_first_run(chatbot, here, monkeypatch):
+    """What is committed between any two statements is what a kill leaves, and what others see."""
+    moments, connect = {}, sqlite3.connect
+
+    def copy_what_is_committed(_):
+        with closing(connect(chatbot.database)) as onlooker:
+            moments["\n".join(onlooker.iterdump())] = onlooker.serialize()
+
+    def connect_and_watch(*arguments, **named):
+        (connection := connect(*arguments, **named)).set_trace_callback(copy_what_is_committed)
+        return connection
+
+    with patch("sqlite3.connect", connect_and_watch), Chat("first") as chat:
+        chat.send("hello")
+    assert len(moments) > 5
+    for number, data in enumerate(moments.values()):
+        monkeypatch.setenv("CHATBOT_HOME", str(chatbot.folder / str(number)))
+        threads = Threads(database := Database(chatbot.write(f"{number}/chatbot.db", data)))
+        with closing(database):
+            threads.delete(threads.create(Thread("chat")))
+        with Chat("first") as chat:
+            assert chat.send("again").answer.endswith("again")
 
 
 def running_in(folder):
