@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+import zlib
 from pathlib import Path
 from unittest.mock import patch
 
@@ -148,9 +149,11 @@ def stop_models(cache):
 def cache(tmp_path_factory):
     """Each worker has its own cache folder, and so its own model process, which its tests share.
 
-    Only downloads outlive a run. They are kept apart from the developer's own models.
+    Only downloads outlive a run, until the converter changes. They are kept apart from the
+    developer's own models.
     """
-    downloads = platformdirs.user_cache_path("chatbot-tests", appauthor=False)
+    converter = zlib.crc32(Path(resident.__file__).with_name("convert.py").read_bytes())
+    downloads = platformdirs.user_cache_path("chatbot-tests", False, f"{converter:x}")
     root = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as changes:
         for name, value in cache_settings(root).items():

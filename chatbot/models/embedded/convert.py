@@ -1,4 +1,4 @@
-"""A SmolLM model in safetensors becomes one 4-bit GGUF file."""
+"""A SmolLM model in safetensors becomes one quantised GGUF file."""
 
 import json
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from safetensors import safe_open
 from chatbot.errors import ChatbotError
 
 Q4, Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
+NARROW = 2_048  # with a smaller hidden size, 4 bits turn right answers into nonsense
 # For each architecture: llama.cpp's name for its way of splitting words, and the steps of that.
 FAMILIES = {
     "llama": ("smollm", ["Digits", "ByteLevel"]),
@@ -37,6 +38,8 @@ def check_convertible(folder: Path, name: str) -> None:
 def convert(folder: Path, target: Path, progress: Callable[[str], None]) -> None:
     config = _json(folder / "config.json")
     writer = gguf.GGUFWriter(target, config["model_type"], use_temp_file=True)
+    narrow = config["hidden_size"] < NARROW
+    writer.add_file_type(gguf.LlamaFileType["MOSTLY_Q8_0" if narrow else "MOSTLY_Q4_0"])
     _describe_model(writer, config)
     _describe_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -58,7 +61,7 @@ def convert(folder: Path, target: Path, progress: Callable[[str], None]) -> None
         if tensor.ndim == 1:
             writer.add_tensor(name, tensor)
         else:
-            kind = Q4 if name.startswith("blk.") else Q8
+            kind = Q4 if name.startswith("blk.") and not narrow else Q8
             writer.add_tensor(name, gguf.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -67,7 +70,6 @@ def convert(folder: Path, target: Path, progress: Callable[[str], None]) -> None
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
