@@ -14,8 +14,8 @@ Notify = Callable[[str], None]
 # What editors and spreadsheets offer. Rarer ones would win the guess at a text with few accents.
 ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1250
     cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874 cp932 cp949 gb18030 big5hkscs
-    euc_jis_2004 koi8-r koi8-u cp850 cp852 cp866 mac-roman iso8859-1 iso8859-2 iso8859-5 iso8859-6
-    iso8859-7 iso8859-8 iso8859-15"""
+    euc_jis_2004 iso2022_jp_2 iso2022_jp_2004 iso2022_jp_ext iso2022_kr koi8-r koi8-u cp850 cp852
+    cp866 mac-roman iso8859-1 iso8859-2 iso8859-5 iso8859-6 iso8859-7 iso8859-8 iso8859-15"""
 # Logs hold colour codes and holes, for which the detector would call them binary.
 _LOG_NOISE = re.compile(rf"{COLOUR_CODE.pattern}|(?:\0{{4}})+".encode())
 
@@ -28,8 +28,9 @@ def encoding_of(data: bytes, name: str = "The file") -> str:
     """A codec that keeps the byte order. A byte-order mark reads as U+FEFF."""
     text = data.decode(errors="replace")
     damaged = text.count("\ufffd") - data.count("\ufffd".encode())
+    is_iso_2022 = text.isascii() and "\x1b$" in text  # it spells other scripts in ASCII's bytes
     # For one stray byte the detector would rule UTF-8 out. And loading it takes 0.1 s.
-    if len(data) - len(text) >= 10 * damaged and not _is_binary(text):
+    if len(data) - len(text) >= 10 * damaged and not (is_iso_2022 or _is_binary(text)):
         return "utf-8"
     import chardet
 

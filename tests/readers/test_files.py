@@ -83,6 +83,18 @@ def test_the_encoding_gives_back_the_same_bytes(encoding, mark):
     assert encoding_of(f"{mark}The crème brûlée costs 5 €.\r\n".encode(encoding)) == encoding
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("iso2022_jp", "会議は Friday の午後三時に始まります。"),
+        ("iso2022_jp_ext", "会議は ｷﾝﾖｳﾋﾞ の午後三時に始まります。"),
+        ("iso2022_kr", "회의는 Friday 오후 세 시에 시작합니다."),
+    ],
+)
+def test_a_script_that_is_spelt_in_the_bytes_of_ascii(encoding, text):
+    assert whole_text(text.encode(encoding), "a.txt") == text
+
+
 def test_a_coloured_log_in_an_old_encoding_is_text():
     log = "\x1b[31mОшибка\x1b[0m: не удалось открыть файл\n" * 9
     assert whole_text(log.encode("cp1251"), "a.log") == log.strip()
