@@ -150,7 +150,7 @@ async def undo(chat: Conversation, number: str) -> None:
     if 0 < held < turns:
         raise ChatbotError(f"This thread has only {held} to take back, so nothing was changed.")
     run = await chat.session.run()
-    await _offer_edits(chat, turns)
+    await offer_to_take_back(chat, last)
     with store.database.transaction():
         *_, first = [run.undo() for _ in range(turns)]
     store.database.scrub()
@@ -331,9 +331,9 @@ async def graph(chat: Conversation, _: str) -> None:
     chat.screen.out(Diagram((await chat.session.run()).program.graph).text())
 
 
-async def _offer_edits(chat: Conversation, turns: int = 1) -> None:
+async def _offer_edits(chat: Conversation) -> None:
     store, thread = chat.session.threads, chat.session.thread
-    await offer_to_take_back(chat, store.messages(thread, store.turn_start(thread, turns)))
+    await offer_to_take_back(chat, store.messages(thread, store.turn_start(thread)))
 
 
 async def _switch(chat: Conversation, thread: Thread, new: bool = False) -> None:
