@@ -208,9 +208,18 @@ class Index:
                 alike = similarity >= RELEVANT_SIMILARITY and (fluency > FLUENT or bool(shared))
                 enough = len(shared) >= max(1, len(wanted) * RELEVANT_SHARE)
                 enough = enough or bool(named and named <= wanted)
-                close = enough and similarity >= CLOSE_SIMILARITY
-                judged = alike or enough, similarity, close, bool(shared)
-                hits.append(Hit(owner, position, place, text, round(score, 4), *judged))
+                hit = Hit(
+                    owner,
+                    position,
+                    place,
+                    text,
+                    score=round(score, 4),
+                    relevant=alike or enough,
+                    similarity=similarity,
+                    close=enough and similarity >= CLOSE_SIMILARITY,
+                    shares_a_word=bool(shared),
+                )
+                hits.append(hit)
         return hits
 
     def _matches(
