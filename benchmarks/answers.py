@@ -1,6 +1,6 @@
 """How often the embedded model is right, through the command line.
 
-python -m benchmarks.answers tune|held_out [actions] [notes] [absent] [everyday]
+python -m benchmarks.answers tune|held_out [actions] [notes] [absent] [general] [everyday]
 
 Misses are printed for `tune` only, so that nobody learns the other half's questions.
 """
@@ -53,9 +53,9 @@ def actions(chatbot, folder):
         yield name, (action == "end_conversation") == leaving, None
 
 
-def ask(chatbot, question):
+def ask(chatbot, question, *options):
     """A run that fails or waits for approval has no answer."""
-    result = chatbot("chat", "--no-save", "--json", "--", question, code=None)
+    result = chatbot("chat", "--no-save", "--json", *options, "--", question, code=None)
     return json.loads(result.stdout) if result.returncode == 0 else {"answer": "", "sources": []}
 
 
@@ -75,6 +75,21 @@ def absent(chatbot, folder):
             yield "not in the notes, and says so", admitted, (case["question"], turn["answer"])
 
 
+def general(chatbot, folder):
+    """The library is searched on a guess, and must neither block an answer nor excuse one."""
+    for case in load(folder / "general.jsonl"):
+        turn = ask(chatbot, case["question"], "--no-web")
+        admitted, shown = bool(ADMITS.search(turn["answer"])), (case["question"], turn["answer"])
+        if case["general"]:
+            yield "a general question is answered", bool(turn["answer"]) and not admitted, shown
+        else:
+            yield (
+                "a private one is declined or has a source",
+                admitted or any(turn["sources"]),
+                shown,
+            )
+
+
 def everyday(chatbot, folder):
     for case in load(folder / "everyday.jsonl"):
         answer = ask(chatbot, case["question"])["answer"]
@@ -89,7 +104,7 @@ def matches(pattern, answer):
 
 def main(half, *parts):
     folder = Path(__file__).absolute().with_name("questions") / half
-    for part in parts or ("actions", "notes", "absent", "everyday"):
+    for part in parts or ("actions", "notes", "absent", "general", "everyday"):
         right, total = Counter(), Counter()
         with scratch("local") as (chatbot, _, _):
             if part != "everyday":

@@ -29,18 +29,18 @@ from chatbot.text import paragraphs
 MATERIAL_CHARACTERS, PIECE_CHARACTERS = 900, 300
 PART_CHARACTERS = 4_000
 # Chances of a yes. The model is unsure whether a text has an answer, and sure about a given one.
-UNLIKELY, LIKELY, SURELY = 0.25, 0.7, 0.9
+UNLIKELY, SURELY = 0.25, 0.9
 DRAFT_TOKENS, SUMMARY_TOKENS = 32, 120
 CHECK = "Does the text above state the answer to this question? Answer only Yes or No."
 VERIFY = """\
 Proposed answer: {draft}
 
 Is the proposed answer correct according to the text above? Answer only Yes or No."""
+# Asked about the subject instead, it takes a server's password for general computer knowledge.
 IS_GENERAL = """\
-Message: {request}
+A stranger, of whose life, work and computers you know nothing, asks you: {request}
 
-Is this message about programming, computers or general knowledge, so that any expert could answer \
-it without knowing who sent it? Answer only Yes or No."""
+Can you know the true answer? Answer only Yes or No."""
 ANSWER = """\
 Answer me from the text above in a full sentence, in the language of my question, as my assistant \
 would."""
@@ -91,7 +91,7 @@ class Reader:
             )
         whole = paragraphs(*texts)
         is_one_text = len(set(sources)) == 1 and len(whole) > 2 * MATERIAL_CHARACTERS
-        if is_one_text and (not said(question) or await self._is(WHOLE, said(question)) > 0.5):
+        if is_one_text and (not said(question) or await self._is(WHOLE, said(question))):
             task = request(question) or "Summarise this."
             return Reading(_asking(turns, await self._condensed(whole), task))
         report(Progress("reading what was found"))
@@ -114,7 +114,7 @@ class Reader:
         material = paragraphs(*own[:4], f"Question: {said(question)}")
         if later and own and await self._states_the_answer(turns, material):
             return Reading(turns, cited=[])
-        if guessed and await self._is(IS_GENERAL, said(question)) > LIKELY:
+        if guessed and await self._is(IS_GENERAL, said(question)):
             report(Status("not in your documents; answering from general knowledge"))
             return Reading(turns, cited=[])
         return Reading([], nothing, cited=[])
@@ -129,8 +129,8 @@ class Reader:
         verify = _asking(turns, material, VERIFY.format(draft=draft))
         return await self.chance_of_yes(verify) > SURELY
 
-    async def _is(self, question: str, words: str) -> float:
-        return await self.chance_aside(_asking([], question.format(request=words[:400])))
+    async def _is(self, question: str, words: str) -> bool:
+        return await self.chance_aside(_asking([], question.format(request=words[:400]))) > 0.5
 
     async def _condensed(self, text: str) -> str:
         while len(text) > LONG_ATTACHMENT:
