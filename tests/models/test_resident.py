@@ -170,6 +170,15 @@ def test_it_counts_only_the_cores_that_it_may_use():
     assert subprocess.check_output(["taskset", "-c", core, sys.executable, "-c", code]) == b"1\n"
 
 
+def test_it_keeps_to_the_usual_limit_on_threads(monkeypatch):
+    from chatbot.models.embedded.host import usable_cores
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "many")
+    assert usable_cores() >= 1
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert usable_cores() == 1
+
+
 class Secret:
     """A word that only this test says."""
 

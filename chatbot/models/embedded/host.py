@@ -23,6 +23,8 @@ def usable_cores() -> int:
     """Not the machine's: a container or `taskset` may allow fewer. Twin threads gain nothing."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     cores = max(min(cores, 4), min(cores // 2, 16))
+    with suppress(KeyError, ValueError):
+        cores = min(cores, max(1, int(os.environ["OMP_NUM_THREADS"])))
     with suppress(OSError, ValueError):
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cores = min(cores, math.ceil(quota / period))
