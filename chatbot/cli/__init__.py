@@ -1,13 +1,16 @@
 """Arguments in, exit code out. Nothing heavy is imported until a command needs it."""
 
 import os
+import sys
 
 from chatbot.cli import warm
 
 
 def main() -> None:
     environment = dict(os.environ)  # before the settings of any `.env` join it
-    outcome = warm.hand_over() if warm.FORKS else None
+    # A prompt needs the terminal for itself, so a warm run would only hand it back.
+    opens_a_prompt = os.isatty(0) and set(sys.argv[1:]) <= {"chat", "-c", "--continue"}
+    outcome = warm.hand_over() if warm.FORKS and not opens_a_prompt else None
     if outcome is None:
         from chatbot.cli.process import run
 

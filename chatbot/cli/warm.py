@@ -89,7 +89,6 @@ def serve(address: str, rehearse: Callable[[], None], run: Callable[[], Outcome]
             rehearse()
         for thread in set(threading.enumerate()) - {threading.current_thread()}:
             thread.join(1)
-        gc.collect()
         gc.freeze()
         _make_room(address)
         listener.bind(address)
