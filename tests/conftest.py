@@ -19,6 +19,7 @@ import pytest
 from hypothesis import settings
 
 from chatbot.background import start_collecting
+from chatbot.cli.imports import defer_unused
 from chatbot.cli.warm import READ_AT_START
 from chatbot.models.choice import choose
 from chatbot.models.embedded import resident
@@ -27,6 +28,7 @@ from chatbot.settings import Settings
 from tests.servers import Provider, Web
 
 sys.dont_write_bytecode = False  # or each worker would compile every library
+defer_unused()
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -46,6 +48,7 @@ def pytest_configure(config):
         sockets = tempfile.TemporaryDirectory()
         config.add_cleanup(sockets.cleanup)
         os.environ["XDG_RUNTIME_DIR"] = sockets.name
+        os.environ["OMP_NUM_THREADS"] = "1"  # the workers fill the cores already
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,15 +4,17 @@ import sys
 import pytest
 
 NAMES = """
-import importlib, sys
+import gc, importlib, os, sys
 from chatbot.cli.imports import defer_unused
 
+gc.disable()
 if sys.argv[2:]:
     defer_unused()
 package = importlib.import_module(sys.argv[1])
 for name in sys.argv[2:] or [n for n in vars(package) if n[0].isupper() or n == "__version__"]:
     value = getattr(package, name)
-    print(name, getattr(value, "__qualname__", type(value).__name__))
+    print(name, getattr(value, "__qualname__", type(value).__name__), flush=True)
+os._exit(0)
 """
 
 
