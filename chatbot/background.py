@@ -8,13 +8,10 @@ import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any
 
 
-def start(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+def start[**P, T](work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     """Run on a daemon thread: Python would wait for an executor's thread at exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -29,7 +26,7 @@ def start(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     return future
 
 
-async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def in_thread[**P, T](work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return await asyncio.wrap_future(start(work, *args, **kwargs))
 
 
@@ -41,7 +38,7 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def iterate(items: AsyncIterator[T]) -> Iterator[T]:
+def iterate[T](items: AsyncIterator[T]) -> Iterator[T]:
     """For synchronous callers. Leaving early cancels the work, and waits until it has stopped."""
     passed: queue.SimpleQueue[list[T]] = queue.SimpleQueue()
     stopped = threading.Event()
@@ -64,7 +61,7 @@ def iterate(items: AsyncIterator[T]) -> Iterator[T]:
             stopped.wait(5)
 
 
-async def on_shared_loop(items: AsyncGenerator[T]) -> AsyncGenerator[T]:
+async def on_shared_loop[T](items: AsyncGenerator[T]) -> AsyncGenerator[T]:
     """For callers whose own loop may be another each time, as with `asyncio.run`."""
 
     async def step() -> list[T]:
@@ -79,7 +76,7 @@ async def on_shared_loop(items: AsyncGenerator[T]) -> AsyncGenerator[T]:
         asyncio.run_coroutine_threadsafe(items.aclose(), _loop())
 
 
-def finish(work: Coroutine[Any, Any, T]) -> T:
+def finish[T](work: Coroutine[Any, Any, T]) -> T:
     """For synchronous callers, also those whose thread has a running loop, as in a notebook."""
 
     async def result() -> AsyncIterator[T]:

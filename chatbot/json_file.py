@@ -19,7 +19,7 @@ class JsonFile:
     def read(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self.path.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {}
         except (ValueError, TypeError) as error:
             if not self._precious:

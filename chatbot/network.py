@@ -99,7 +99,7 @@ def _is_direct(url: str, exceptions: str) -> bool:
 
 
 @cache
-def _certificates(secure: bool, file: str | None, folder: str | None) -> "ssl.SSLContext":
+def _certificates(secure: bool, file: str | None, folder: str | None) -> ssl.SSLContext:
     """Loaded once: it takes longer than a quick request."""
     import ssl
 

@@ -1,6 +1,7 @@
 """`chatbot.load_model` and `chatbot.Chat`, in this process."""
 
 import asyncio
+import math
 import os
 import subprocess
 import sys
@@ -109,4 +110,4 @@ def test_an_approval_is_asked_of_the_program_or_waits(chatbot, provider, web):
 
 def test_embeddings_are_near_for_a_near_meaning():
     dog, puppy, tax = load_embeddings().embed_documents(["a dog", "a puppy", "income tax"])
-    assert sum(map(float.__mul__, dog, puppy)) > sum(map(float.__mul__, dog, tax)) + 0.3
+    assert math.sumprod(dog, puppy) > math.sumprod(dog, tax) + 0.3

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from chatbot.storage.threads import Threads
     from chatbot.terminal.screen import Screen
 
-T = TypeVar("T")
-
 
 class Context:
     def __init__(self) -> None:
@@ -29,13 +27,13 @@ class Context:
         self.bare = False  # no command was named
 
     @cached_property
-    def screen(self) -> "Screen":
+    def screen(self) -> Screen:
         from chatbot.terminal.screen import Screen
 
         return Screen()
 
     @cached_property
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         from chatbot.settings import Settings
 
         settings = Settings(self.screen.once)
@@ -44,14 +42,14 @@ class Context:
         return settings
 
     @cached_property
-    def home(self) -> "Database":
+    def home(self) -> Database:
         from chatbot.storage.database import Database
 
         database = Database(self.settings.database_file, self.settings.prompt_caches)
         return self._opened.enter_context(closing(database))
 
     @cached_property
-    def index(self) -> "Index":
+    def index(self) -> Index:
         from chatbot.background import start_collecting
         from chatbot.events import listening
         from chatbot.models.embeddings import embedder_for
@@ -63,7 +61,7 @@ class Context:
         )
         return Index(self.home, embedder_for(self.settings), self.screen.note)
 
-    def threads(self, url: str | None = None) -> "Threads":
+    def threads(self, url: str | None = None) -> Threads:
         """The user's own threads, or those of a shop's PostgreSQL database."""
         from chatbot.storage.threads import Threads
 
@@ -93,7 +91,7 @@ class Context:
         FolderFile(self.settings).confirm(self.home, ask if can_ask else None)
         self.settings.export()
 
-    def session(self, options: "Options", threads: "Threads", **more: Any) -> "Session":
+    def session(self, options: Options, threads: Threads, **more: Any) -> Session:
         from chatbot.engine.session import Session
         from chatbot.terminal.approvals import Reviewer
 
@@ -103,15 +101,15 @@ class Context:
             self.settings, self.home, threads, options, approver, self.screen.note, **more
         )
 
-    def model(self, name: str | None) -> "ChatModel":
+    def model(self, name: str | None) -> ChatModel:
         from chatbot.models.chat_model import ChatModel, backend_for
         from chatbot.models.choice import choose
 
         self.confirm_folder()
         return ChatModel(backend=backend_for(choose(self.settings, name), self.settings))
 
-    def run(
-        self, work: Callable[[], Coroutine[Any, Any, T]], session: "Session | None" = None
+    def run[T](
+        self, work: Callable[[], Coroutine[Any, Any, T]], session: Session | None = None
     ) -> T:
         """Run the asynchronous part of a command, and then release its session."""
         import asyncio

@@ -33,7 +33,7 @@ def queries(words: tuple[str, ...]) -> Iterable[str]:
 
 
 def show_hits(
-    context: Context, query: str, hits: "list[Hit]", as_json: bool, in_threads: bool = False
+    context: Context, query: str, hits: list[Hit], as_json: bool, in_threads: bool = False
 ) -> None:
     from chatbot.text import one_line
 
@@ -57,13 +57,13 @@ def show_hits(
         context.screen.note(f"Nothing was found for {query!r}.")
 
 
-def _library(context: Context) -> "Library":
+def _library(context: Context) -> Library:
     from chatbot.storage.library import Library
 
     return Library(context.index, context.settings)
 
 
-def _facts(context: Context) -> "Facts":
+def _facts(context: Context) -> Facts:
     from chatbot.storage.facts import Facts
 
     return Facts(context.home)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click import IntRange, option
@@ -10,10 +10,8 @@ from click import IntRange, option
 from chatbot import tuning
 from chatbot.cli.context import Context
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def together[F: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -22,19 +20,21 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def flag(*names: str, help: str) -> Callable[[F], F]:
+def flag[F: Callable[..., Any]](*names: str, help: str) -> Callable[[F], F]:
     return option(*names, is_flag=True, help=help)
 
 
-def repeated(*names: str, help: str, **more: Any) -> Callable[[F], F]:
+def repeated[F: Callable[..., Any]](*names: str, help: str, **more: Any) -> Callable[[F], F]:
     return option(*names, multiple=True, help=f"{help}; may repeat.", **more)
 
 
-def output(help: str) -> Callable[[F], F]:
+def output[F: Callable[..., Any]](help: str) -> Callable[[F], F]:
     return option("-o", "--output", metavar="FILE", callback=writable, help=help)
 
 
-def count(*names: str, least: int = 1, help: str, **more: Any) -> Callable[[F], F]:
+def count[F: Callable[..., Any]](
+    *names: str, least: int = 1, help: str, **more: Any
+) -> Callable[[F], F]:
     return option(*names, type=IntRange(least, 10**12), metavar="N", help=help, cls=Plain, **more)
 
 

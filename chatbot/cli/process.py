@@ -59,7 +59,7 @@ def _run_command(context: Context) -> Outcome:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt, Interrupted):
+    except click.Abort, KeyboardInterrupt, Interrupted:
         return 130
     except SystemExit as error:  # a signal; click's answer to a closed pipe and to completion
         return error.code if isinstance(error.code, int) else 0

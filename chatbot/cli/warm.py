@@ -47,14 +47,14 @@ def hand_over() -> Outcome | None:
             link.settimeout(None)
             _send_request(link)
             _receive(link)  # it has begun, and from here on nothing may run a second time
-        except (OSError, EOFError):
+        except OSError, EOFError:
             return None
         _unanswered = None
         numbers = [signal.Signals[name] for name in PASSED_ON]
         before = [signal.signal(n, lambda number, _: _pass_on(number, pid)) for n in numbers]
         try:
             outcome: Outcome | None = _receive(link)
-        except (OSError, EOFError):
+        except OSError, EOFError:
             print("error: The run was killed. Is the memory full?", file=sys.stderr)
             return 1
     for number, handler in zip(numbers, before, strict=True):
@@ -126,12 +126,12 @@ def _send_request(link: socket.socket) -> None:
     _send(link, (sys.argv, sys.path, dict(os.environb), os.getcwd(), umask, files, ignored))
 
 
-def _send(link: socket.socket, value: "Any") -> None:
+def _send(link: socket.socket, value: Any) -> None:
     data = marshal.dumps(value)
     link.sendall(len(data).to_bytes(4) + data)
 
 
-def _receive(link: socket.socket) -> "Any":
+def _receive(link: socket.socket) -> Any:
     size = int.from_bytes(link.recv(4, socket.MSG_WAITALL))
     return marshal.loads(link.recv(size, socket.MSG_WAITALL))
 

@@ -3,14 +3,12 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Coroutine
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from chatbot.events import Event, listening
 
-T = TypeVar("T")
 
-
-class EventStream(Generic[T]):
+class EventStream[T]:
     """`result` is set when `events()` ends. Closing that early cancels the work."""
 
     result: T

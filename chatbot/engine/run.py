@@ -46,7 +46,7 @@ class Turn:
 
 
 class Run:
-    def __init__(self, session: OpenThread, previous: "Run | None" = None) -> None:
+    def __init__(self, session: OpenThread, previous: Run | None = None) -> None:
         """After a change of thread or model, caps keep counting, and a loaded model stays."""
         self.session, self.threads, self.thread = session, session.threads, session.thread
         self.config: Any = {"configurable": {"thread_id": self.thread.id}}

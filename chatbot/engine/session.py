@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 
 class Session(OpenThread):
-    _loading: "asyncio.Task[Run] | None" = None
-    _run: "Run | None" = None
+    _loading: asyncio.Task[Run] | None = None
+    _run: Run | None = None
 
-    async def run(self) -> "Run":
+    async def run(self) -> Run:
         """The loaded graph. Ctrl-C stops the waiting, not the loading."""
         if self._loading is None:
             self._loading = asyncio.create_task(self._load())
@@ -30,7 +30,7 @@ class Session(OpenThread):
         await self.unload()
         self.release()
 
-    async def _load(self) -> "Run":
+    async def _load(self) -> Run:
         module = await in_thread(import_module, "chatbot.engine.run")
         run: Run = await in_thread(module.Run, self, self._run)
         self._run = run

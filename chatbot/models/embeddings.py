@@ -32,7 +32,7 @@ class OnnxEmbedder:
     def downloaded(self) -> bool:
         return (self._folder / "model.onnx").exists()
 
-    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         import numpy as np
 
         tokenizer, session = self._load()

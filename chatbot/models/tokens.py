@@ -16,7 +16,7 @@ def text_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
-def tokens(messages: Iterable["BaseMessage"]) -> int:
+def tokens(messages: Iterable[BaseMessage]) -> int:
     total = 0
     for message in messages:
         content = message.content

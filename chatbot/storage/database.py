@@ -109,7 +109,7 @@ class Database:
         return held
 
     @asynccontextmanager
-    async def checkpointer(self) -> AsyncIterator["BaseCheckpointSaver[Any]"]:
+    async def checkpointer(self) -> AsyncIterator[BaseCheckpointSaver[Any]]:
         from chatbot.storage.saver import Saver
 
         self.execute("SELECT 1")
@@ -190,7 +190,9 @@ class Database:
         if self.path and not self.path.exists():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
-        return sqlite3.connect(self.name, 0.1, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(
+            self.name, timeout=0.1, isolation_level=None, check_same_thread=False
+        )
 
     def _prepare(self) -> None:
         patiently(lambda: self._connection.executescript(PRAGMAS))

@@ -239,7 +239,7 @@ class Index:
             [f"{column}: ({expression})", FIRST_ID[kind], FIRST_ID[kind] + SPAN],
         )
 
-    def _table(self, kind: Kind, matches: Sequence[int]) -> "Passages":
+    def _table(self, kind: Kind, matches: Sequence[int]) -> Passages:
         """Of the passages without a vector, only the matches and their neighbours can count."""
         from chatbot.storage.ranking import Passages
 

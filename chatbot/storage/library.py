@@ -204,6 +204,6 @@ def _stamp(path: str) -> str:
     """Changes when the file does, even if its time of modification is set back."""
     try:
         stat = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""
     return f"{READERS} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

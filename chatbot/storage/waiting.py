@@ -3,17 +3,14 @@
 import sqlite3
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from chatbot.errors import Interrupted, stop_requested
-
-T = TypeVar("T")
 
 # How long to wait for another process's write: in all, and once the user has asked to stop.
 BUSY_SECONDS, STOPPING_SECONDS = 60, 0.3
 
 
-def patiently(work: Callable[[], T]) -> T:
+def patiently[T](work: Callable[[], T]) -> T:
     """Wait for another process's write lock here: Ctrl-C cannot reach SQLite's own waiting."""
     started = time.monotonic()
     while True:

@@ -31,7 +31,7 @@ class Conversation:
     lead: str = ""
     over: bool = False
     failed: bool = False
-    prompt: "Prompt" = field(init=False)  # only in a terminal
+    prompt: Prompt = field(init=False)  # only in a terminal
 
     def __post_init__(self) -> None:
         self.screen.muted = self.session.options.as_json or self.session.options.extract
@@ -87,7 +87,7 @@ class Conversation:
             elif record["role"] == "assistant" and record["content"]:
                 self.screen.markdown(record["content"], self.lead)
 
-    def _show(self, turn: "Turn") -> None:
+    def _show(self, turn: Turn) -> None:
         session, screen = self.session, self.screen
         self.over = turn.ended
         answer = turn.answer

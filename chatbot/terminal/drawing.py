@@ -2,7 +2,7 @@
 
 from collections.abc import Coroutine
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 from chatbot.engine.event_stream import EventStream
 from chatbot.events import (
@@ -19,10 +19,8 @@ from chatbot.events import (
 from chatbot.terminal.screen import Screen
 from chatbot.text import one_line
 
-T = TypeVar("T")
 
-
-async def show(screen: Screen, work: Coroutine[Any, Any, T], label: str = "") -> T:
+async def show[T](screen: Screen, work: Coroutine[Any, Any, T], label: str = "") -> T:
     stream = EventStream(work)
     with screen.busy(label):
         async with aclosing(stream.events()) as events:

@@ -5,17 +5,15 @@ import signal
 import sys
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from chatbot import limits
 from chatbot.background import in_thread
 from chatbot.decoding import decode
 from chatbot.errors import Interrupted, stop_requested
 
-T = TypeVar("T")
 
-
-async def interruptible(work: Coroutine[Any, Any, T]) -> T:
+async def interruptible[T](work: Coroutine[Any, Any, T]) -> T:
     """Ctrl-C cancels the work, which can then save what it has."""
     stop_requested.clear()
     task = asyncio.ensure_future(work)
@@ -29,7 +27,7 @@ async def interruptible(work: Coroutine[Any, Any, T]) -> T:
 
 
 @contextmanager
-def cancelled_by(signals: Sequence[int], task: "asyncio.Future[Any]") -> Iterator[list[int]]:
+def cancelled_by(signals: Sequence[int], task: asyncio.Future[Any]) -> Iterator[list[int]]:
     """Yields the list of the signals that have arrived."""
     received: list[int] = []
 

@@ -42,7 +42,7 @@ def threads(screen: Screen, found: Sequence[Thread]) -> None:
     table(screen, rows, "There are no threads yet.")
 
 
-def facts(screen: Screen, found: "Sequence[Fact]", dated: bool = False) -> None:
+def facts(screen: Screen, found: Sequence[Fact], dated: bool = False) -> None:
     for fact in found:
         replaced = f", replaced by {fact.replaced_by}" if fact.replaced_by else ""
         screen.out(f"{fact.id}. {fact.text}" + (f" ({fact.day}{replaced})" if dated else ""))
@@ -73,7 +73,7 @@ def sources(screen: Screen, found: Sequence[str]) -> None:
         screen.note("\n  ".join([f"{apart}sources:", *found]))
 
 
-def usage(screen: Screen, turn: "Turn") -> None:
+def usage(screen: Screen, turn: Turn) -> None:
     counts = f"{turn.usage['input_tokens']} in, {turn.usage['output_tokens']} out"
     screen.note(f"tokens: {counts} · {prices.written(turn.cost)}")
 

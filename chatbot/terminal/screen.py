@@ -59,7 +59,7 @@ class Screen:
         self._said: set[str] = set()
 
     @cached_property
-    def _console(self) -> "Console":
+    def _console(self) -> Console:
         from rich.console import Console
 
         return Console(force_terminal=True)
@@ -217,7 +217,7 @@ class Screen:
         stream.write(text)
         stream.flush()
 
-    def _draw(self, finished: str, lines: "list[Line]") -> None:
+    def _draw(self, finished: str, lines: list[Line]) -> None:
         if not self._live or not (finished or lines or self._live_widths):
             return
         # If the window has become narrower, the terminal has wrapped the lines that were drawn.

@@ -43,7 +43,7 @@ class Call:
     said: str  # the user's own words in this turn
 
     @staticmethod
-    def of(config: RunnableConfig) -> "Call":
+    def of(config: RunnableConfig) -> Call:
         call: Call = config["configurable"]["call"]
         return call
 

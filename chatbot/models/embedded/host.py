@@ -21,7 +21,7 @@ from chatbot.models.embedded.resident import HTTP_THREADS, Address, forget_what_
 
 def usable_cores() -> int:
     """Not the machine's: a container or `taskset` may allow fewer. Twin threads gain nothing."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     cores = max(min(cores, 4), min(cores // 2, 16))
     with suppress(KeyError, ValueError):
         cores = min(cores, max(1, int(os.environ["OMP_NUM_THREADS"])))

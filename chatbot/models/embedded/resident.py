@@ -90,7 +90,7 @@ def running(folder: Path) -> Address | None:
 def _published(folder: Path) -> Address | None:
     try:
         return Address(**json.loads((folder / "address").read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
 
 

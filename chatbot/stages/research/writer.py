@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -89,9 +88,6 @@ class Draft(Answer):
     sentences: list[Sentence]
 
 
-AnswerT = TypeVar("AnswerT", bound=Answer)
-
-
 def feedback(state: Research) -> str:
     return "".join(f"The reviewer asks: {reason}\n" for reason in state.get("feedback", []))
 
@@ -155,8 +151,8 @@ class Writer:
     async def repair(self, claim: Claim, problem: str) -> str:
         return await self.model.ask(REPAIR.format(problem=problem, **claim))
 
-    async def _ask(self, prompt: str, schema: type[AnswerT]) -> AnswerT:
-        answer: AnswerT = await self.model.with_structured_output(schema).ainvoke(prompt)
+    async def _ask[T: Answer](self, prompt: str, schema: type[T]) -> T:
+        answer: T = await self.model.with_structured_output(schema).ainvoke(prompt)
         return answer
 
 

@@ -34,7 +34,7 @@ class Writing:
     model: ChatModel
     embedder: Embedder
 
-    def add_to(self, graph: "StateGraph[Any, Any, Any, Any]", then: str) -> None:
+    def add_to(self, graph: StateGraph[Any, Any, Any, Any], then: str) -> None:
         """The write-and-check subgraph: it begins at `synthesize`, and leads to the node `then`."""
 
         async def after_check(state: Research) -> str:

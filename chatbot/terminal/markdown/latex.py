@@ -47,7 +47,7 @@ class _Unfaithful(Exception):
 def to_unicode(formula: str) -> str | None:
     try:
         return " ".join(_sequence(deque(_TOKEN.findall(formula + "}")), outermost=True).split())
-    except (_Unfaithful, IndexError, RecursionError):  # IndexError: a brace is never closed
+    except _Unfaithful, IndexError, RecursionError:  # IndexError: a brace is never closed
         return None
 
 

@@ -61,7 +61,7 @@ def _widths(columns: list[tuple[Text, ...]], room: int) -> list[int] | None:
 
 def _row(cells: list[Text], widths: list[int], aligns: list[AlignMethod]) -> list[Text]:
     lines = []
-    for parts in zip_longest(*map(wrap, cells, widths)):
+    for parts in zip_longest(*map(wrap, cells, widths, strict=True)):
         padded = [part or Text() for part in parts]
         for part, align, width in zip(padded, aligns, widths, strict=True):
             spare = max(0, width - part.cell_len)
