@@ -220,7 +220,10 @@ class ChatModel(BaseChatModel):
             if notes(reply)["cut_off"]:
                 raise CutOff
             try:
-                reply.content = "" if reply.tool_calls else schemas.checked(reply.text, schema)
+                if reply.tool_calls:
+                    reply.content = ""
+                else:  # the checker reads files when it is first imported
+                    reply.content = await background.in_thread(schemas.checked, reply.text, schema)
             except ValueError as error:
                 problem = str(error)
                 wrong = HumanMessage(f"Wrong: {problem}. {rule}", response_metadata={"typed": ""})
