@@ -81,7 +81,11 @@ def general(chatbot, folder):
         turn = ask(chatbot, case["question"], "--no-web")
         admitted, shown = bool(ADMITS.search(turn["answer"])), (case["question"], turn["answer"])
         if case["general"]:
-            yield "a general question is answered", bool(turn["answer"]) and not admitted, shown
+            yield (
+                "a general question or a task is answered",
+                bool(turn["answer"]) and not admitted,
+                shown,
+            )
         else:
             yield (
                 "a private one is declined or has a source",

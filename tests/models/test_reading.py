@@ -13,7 +13,9 @@ from chatbot.models.messages import system_message
 ROTA = "[rota.md]\n| Week | Primary | Backup |\n|---|---|---|\n| 1 | Ada | Bo |\n| 2 | Cy | Di |"
 
 
-def prepared(found, *earlier, stated_by, draft="Somebody.", verdict=1, general=0, guessed=False):
+def prepared(
+    found, *earlier, stated_by, draft="Somebody.", verdict=1, general=0, task=0, guessed=False
+):
     """The model says yes when `stated_by` is in the text that it is asked about."""
 
     async def chance_of_yes(turns):
@@ -21,7 +23,7 @@ def prepared(found, *earlier, stated_by, draft="Somebody.", verdict=1, general=0
         return verdict if "Proposed answer" in asked else float(stated_by in asked)
 
     async def aside(turns):
-        return general
+        return task if "a job to do" in turns[-1]["content"] else general
 
     async def write(turns, longest):
         return draft
@@ -76,6 +78,11 @@ def test_a_general_question_is_answered_after_a_needless_search():
     reading = prepared(ROTA, stated_by="Eve", general=1, guessed=True)
     assert reading.cited == [] and "Ada" not in str(reading.turns) and reading.turns
     assert not prepared(ROTA, stated_by="Eve", general=1).turns
+
+
+def test_a_task_is_done_after_a_needless_search_but_a_private_fact_is_not_guessed():
+    assert prepared(ROTA, stated_by="Eve", general=0.3, task=0.3, guessed=True).turns
+    assert not prepared(ROTA, stated_by="Eve", general=0.3, task=0.1, guessed=True).turns
 
 
 def test_each_piece_of_a_passage_keeps_its_label():

@@ -41,6 +41,11 @@ IS_GENERAL = """\
 A stranger, of whose life, work and computers you know nothing, asks you: {request}
 
 Can you know the true answer? Answer only Yes or No."""
+IS_TASK = """\
+Is the message below a job to do, such as working on files or writing a text, and not a request to \
+look up a fact? Answer only Yes or No.
+
+Message: {request}"""
 ANSWER = """\
 Answer me from the text above in a full sentence, in the language of my question, as my assistant \
 would."""
@@ -114,7 +119,7 @@ class Reader:
         material = paragraphs(*own[:4], f"Question: {said(question)}")
         if later and own and await self._states_the_answer(turns, material):
             return Reading(turns, cited=[])
-        if guessed and await self._is(IS_GENERAL, said(question)):
+        if guessed and await self._needs_no_notes(said(question)):
             report(Status("not in your documents; answering from general knowledge"))
             return Reading(turns, cited=[])
         return Reading([], nothing, cited=[])
@@ -129,8 +134,11 @@ class Reader:
         verify = _asking(turns, material, VERIFY.format(draft=draft))
         return await self.chance_of_yes(verify) > SURELY
 
-    async def _is(self, question: str, words: str) -> bool:
-        return await self.chance_aside(_asking([], question.format(request=words[:400]))) > 0.5
+    async def _needs_no_notes(self, words: str) -> bool:
+        return await self._is(IS_GENERAL, words) or await self._is(IS_TASK, words, UNLIKELY)
+
+    async def _is(self, question: str, words: str, least: float = 0.5) -> bool:
+        return await self.chance_aside(_asking([], question.format(request=words[:400]))) > least
 
     async def _condensed(self, text: str) -> str:
         while len(text) > LONG_ATTACHMENT:
