@@ -164,7 +164,8 @@ def test_it_keeps_no_pipe_of_its_starter_open(chatbot, process):
 
 
 @pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
-def test_it_counts_only_the_cores_that_it_may_use():
+def test_it_counts_only_the_cores_that_it_may_use(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
     code = "from chatbot.models.embedded.host import usable_cores; print(usable_cores())"
     core = str(min(os.sched_getaffinity(0)))
     assert subprocess.check_output(["taskset", "-c", core, sys.executable, "-c", code]) == b"1\n"
