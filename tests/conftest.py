@@ -19,7 +19,6 @@ import pytest
 from hypothesis import settings
 
 from chatbot.background import start_collecting
-from chatbot.cli.imports import defer_unused
 from chatbot.cli.warm import READ_AT_START
 from chatbot.models.choice import choose
 from chatbot.models.embedded import resident
@@ -28,7 +27,6 @@ from chatbot.settings import Settings
 from tests.servers import Provider, Web
 
 sys.dont_write_bytecode = False  # or each worker would compile every library
-defer_unused()
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
