@@ -3,10 +3,13 @@
 import os
 import sys
 
-from chatbot.cli import warm
+# uv installs no bytecode, and compiling everything anew would cost seconds at every start.
+sys.dont_write_bytecode = False
 
 
 def main() -> None:
+    from chatbot.cli import warm
+
     environment = dict(os.environ)  # before the settings of any `.env` join it
     # A prompt needs the terminal for itself, so a warm run would only hand it back.
     opens_a_prompt = os.isatty(0) and set(sys.argv[1:]) <= {"chat", "-c", "--continue"}

@@ -16,9 +16,9 @@ from types import ModuleType
 from typing import Any
 
 DEFERRED = re.compile(
-    r"(anthropic|openai|langsmith)\.types\b.*|anthropic(\.resources)?|langgraph_sdk"
-    r"|langchain_openai(\.chat_models)?|openai\.lib\.streaming\.responses"
-    r"|langchain\.agents(\.middleware)?"
+    r"(anthropic|openai|langsmith)\.types\b.*|anthropic(\.resources|\.lib\.streaming)?"
+    r"|langchain_openai(\.chat_models)?|openai\.lib\.streaming\.responses|langchain_anthropic"
+    r"|langchain\.agents(\.middleware)?|langgraph_sdk"
 )
 # Their libraries allow for their absence: httpx's own command line, and a second HTTP client.
 UNUSED = ("httpx._main", "anthropic._vendor.httpx_aiohttp")

@@ -20,8 +20,6 @@ from chatbot.errors import ChatbotError, Interrupted, Paused
 def run() -> Outcome:
     """When it returns, all is written and closed, so the process may end without tidying up."""
     gc.disable()  # until the imports are done: see `background.start_collecting`
-    # uv installs no bytecode, and compiling the libraries anew would cost seconds at every start.
-    sys.dont_write_bytecode = False
     defer_unused()
     logging.getLogger().addHandler(logging.NullHandler())  # libraries' logs would garble the screen
     logging.captureWarnings(True)

@@ -53,9 +53,9 @@ Pieces = AsyncGenerator[Piece | AIMessage]
 class ChatModel(BaseChatModel):
     backend: Backend = Field(exclude=True)
     budget: int | None = None  # tokens
-    spent: dict[str, int] = Field(default_factory=lambda: {"input_tokens": 0, "output_tokens": 0})
-    bills: list[Bill] = Field(default_factory=list)  # one for each request
-    tuning: Tuning = Field(default_factory=dict)
+    spent: dict[str, int] = Field(default={"input_tokens": 0, "output_tokens": 0})
+    bills: list[Bill] = Field(default=[])  # one for each request
+    tuning: Tuning = Field(default={})
     history_tokens: int | None = None
     max_steps: int | None = None  # rounds of tool calls in one turn
     answer_schema: dict[str, Any] | None = None
