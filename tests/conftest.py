@@ -38,6 +38,7 @@ OURS += tuple(f"{name.upper()}_" for name in PROVIDERS)
 
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+not_preloaded = pytest.mark.parametrize("preloaded", [False])  # see the fixture of that name
 
 
 def pytest_configure(config):
@@ -151,7 +152,7 @@ def cache(tmp_path_factory):
     """Each worker has its own cache folder, and so its own model process, which its tests share.
 
     Only downloads outlive a run, until the converter changes. They are kept apart from the
-    developer's own models.
+    developer's own models. The workers of one run also share what a model has read of the tools.
     """
     converter = zlib.crc32(Path(resident.__file__).with_name("convert.py").read_bytes())
     downloads = platformdirs.user_cache_path("chatbot-tests", False, f"{converter:x}")
@@ -165,6 +166,9 @@ def cache(tmp_path_factory):
         for kind in ("models", "embeddings"):
             (downloads / kind).mkdir(parents=True, exist_ok=True)
             (folder / kind).symlink_to(downloads / kind, target_is_directory=True)
+        routing = Path(os.environ["XDG_RUNTIME_DIR"], "routing")
+        routing.mkdir(exist_ok=True)
+        (folder / "routing").symlink_to(routing, target_is_directory=True)
         yield folder
     stop_models(folder)
 
@@ -222,7 +226,13 @@ def run_script(here, monkeypatch, capsys):
 
 
 @pytest.fixture
-def terminal(chatbot):
+def preloaded():
+    """Whether a terminal's command is spared its imports: see `tests/preloaded.py`."""
+    return sys.platform == "linux" and os.environ.get("CHATBOT_WARM") != "0"
+
+
+@pytest.fixture
+def terminal(chatbot, preloaded):
     if sys.platform == "win32":
         pytest.skip("needs a pseudo-terminal")
     from tests.pty import Terminal
@@ -230,9 +240,8 @@ def terminal(chatbot):
     opened = []
 
     def start(*arguments, size=(80, 24), **env):
-        opened.append(
-            Terminal(chatbot.command(*arguments), chatbot.env | env, chatbot.folder, size)
-        )
+        command = chatbot.command(*arguments)
+        opened.append(Terminal(command, chatbot.env | env, chatbot.folder, size, preloaded))
         return opened[-1]
 
     yield start

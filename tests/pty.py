@@ -5,6 +5,8 @@ import time
 import pexpect
 import pyte
 
+from tests.preloaded import Preloaded
+
 
 def lines_of(screen):
     """The scrollback and the screen, without trailing space."""
@@ -14,13 +16,16 @@ def lines_of(screen):
 
 
 class Terminal:
-    def __init__(self, command, env, folder, size=(80, 24)):
+    def __init__(self, command, env, folder, size=(80, 24), preloaded=False):
         self.screen = pyte.HistoryScreen(*size, history=100_000)
         self.stream = pyte.ByteStream(self.screen)
         self.raw = b""
-        self.child = pexpect.spawn(
-            command[0], command[1:], env=env, cwd=folder, dimensions=size[::-1]
-        )
+        if preloaded:
+            self.child = Preloaded(command[3:], env, folder, size[::-1])
+        else:
+            self.child = pexpect.spawn(
+                command[0], command[1:], env=env, cwd=folder, dimensions=size[::-1]
+            )
         self.child.delaybeforesend = None
 
     @property

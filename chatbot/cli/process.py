@@ -41,14 +41,14 @@ def run() -> Outcome:
 
 def wait() -> None:
     """As the process of a warm start, whose address is the first argument."""
-
-    def rehearse() -> None:
-        defer_unused()
-        from chatbot.cli import rehearsal
-
-        rehearsal.rehearse()
-
     serve(sys.argv[1], rehearse, run)
+
+
+def rehearse() -> None:
+    defer_unused()
+    from chatbot.cli import rehearsal
+
+    rehearsal.rehearse()
 
 
 def _run_command(context: Context) -> Outcome:

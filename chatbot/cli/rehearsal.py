@@ -22,7 +22,7 @@ ALSO_IMPORTED = """
     chatbot.cli.conversation chatbot.trust chatbot.terminal.approvals chatbot.terminal.prompt
     chatbot.terminal.markdown.stream chatbot.models.providers.ollama chatbot.models.listing
     chatbot.models.embedded.backend filelock genai_prices.data httpcore httpcore2._backends.anyio
-    anyio._backends._asyncio"""
+    anyio._backends._asyncio trafilatura markdownify jsonschema langchain_text_splitters"""
 _USAGE = {"usage": {"input_tokens": 1, "output_tokens": 1}}
 _MESSAGE = {"id": "1", "type": "message", "role": "assistant", "content": [], "model": "m"}
 _RESPONSE = {"id": "1", "output": [_MESSAGE], "status": "completed"} | _USAGE

@@ -15,7 +15,7 @@ from chatbot.models import hub
 from chatbot.models.choice import EMBEDDED
 from chatbot.models.embedded.convert import convert
 from chatbot.models.embedded.files import READY, choose_file
-from tests.conftest import cache_settings, stop_models
+from tests.conftest import cache_settings, not_preloaded, stop_models
 from tests.proxies import SocksProxy
 
 READY_FILE = "SmolLM3-Q4_K_M.gguf"
@@ -197,6 +197,7 @@ def test_a_reply_that_loops_is_stopped(chatbot, models):
     assert "repeating itself" in result.stderr and 100 < result.stdout.count("a") < 500
 
 
+@not_preloaded
 def test_a_long_attachment_is_summarised_in_parts(chatbot, terminal, models):
     chatbot.write("long.txt", "\n\n".join(f"Day {n}. " + "It rained. " * 70 for n in range(10)))
     piped = ["/bin/sh", "-c", 'exec "$@" < /dev/null', "sh", *chatbot.command()]

@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from tests.conftest import wait_for
+from tests.conftest import not_preloaded, wait_for
 from tests.servers import Say, call
 
 
+@not_preloaded
 def test_a_conversation_from_the_opening_line_to_ctrl_d(terminal, provider):
     provider.says("Use `List<String>` or List<String>, **not** [red]x[/x] \x1b[2J.")
     screen = terminal("chat", "--thread", "t").say("hi").type("\x04")
@@ -66,6 +67,7 @@ def test_ctrl_c_stops_a_reply_or_a_tool_and_the_chat_goes_on(terminal, chatbot, 
     assert provider.requests[-1].texts("assistant")[0] == "So far"
 
 
+@not_preloaded
 def test_keys_typed_during_start_up_are_kept(terminal):
     assert terminal("chat").type("early bird\r").sees("answer: You said: early bird")
 
@@ -211,6 +213,7 @@ def test_an_error_is_shown_and_can_be_retried(terminal, provider, stage):
     assert provider.requests[-1].texts("user") == ["hi"]
 
 
+@not_preloaded
 def test_closing_the_window_keeps_the_partial_text(terminal, chatbot, provider):
     provider.says(Say("So far", stall=30))
     screen = terminal("chat", "--thread", "t").ready().type("go\r").sees("So far")
