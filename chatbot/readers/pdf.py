@@ -5,7 +5,7 @@ import io
 import re
 import threading
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import anydoc
@@ -20,6 +20,7 @@ from chatbot.readers.splitting import TABLE
 
 _PDFIUM = threading.Lock()  # the library may not be entered by two threads at once
 STAMP_CHARACTERS = 80  # a scanner's stamp or a page number
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]{2,}")
 
 
 def read_pdf(data: bytes, name: str) -> list[Section]:
@@ -54,12 +55,32 @@ def _text(document: Any, index: int, page: Any) -> str:
         codes = (pdfium.FPDFText_GetUnicode(layer, at) for at in range(layer.count_chars()))
         text = "".join(chr(min(code, 0x10FFFF)) for code in codes)
     characters = list(text)
+    _turn_ligatures(layer, text, characters)
+    unnamed = _drop_unnamed(layer, text, characters)
     _shift(layer, text, characters)
     if layer.count_rects() > text.count("\n") + 2:  # some lines are in several pieces
         _rule_tables(_tables(document, index), text, characters)
     joined = "".join(characters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     # PDFium marks a hyphen at the end of a line with one of the first two.
-    return re.sub(r"[\x02\ufffe\r\0]", "", joined)
+    joined = re.sub(r"[\x02\ufffe\r\0]", "", joined)
+    return f"{joined}\n{unread('letters that their font does not name')}" if unnamed else joined
+
+
+def _turn_ligatures(layer: Any, text: str, characters: list[str]) -> None:
+    """To put Arabic in reading order, PDFium also reverses the letters within one glyph."""
+    for word in _RIGHT_TO_LEFT.finditer(text):
+        for _, glyph in groupby(range(*word.span()), layer.get_charbox):
+            places = list(glyph)
+            characters[places[0] : places[-1] + 1] = [text[at] for at in reversed(places)]
+
+
+def _drop_unnamed(layer: Any, text: str, characters: list[str]) -> bool:
+    """For those, PDFium gives the glyph's number. In Latin-1 that may be the letter's too."""
+    others = (found.start() for found in re.finditer(r"[^\r\n -\xff]", text))
+    unnamed = [at for at in others if pdfium.FPDFText_HasUnicodeMapError(layer, at) == 1]
+    for at in unnamed:
+        characters[at] = ""
+    return bool(unnamed)
 
 
 def _shift(layer: Any, text: str, characters: list[str]) -> None:

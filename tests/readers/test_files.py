@@ -58,6 +58,7 @@ def read(name, called=None):
         ("dose.docx", "$x^{2}$\n\n[not read: a picture]\n\na_b *c*", "a picture"),
         ("dose.pptx", "[slide 2]\n[not read: a picture]", "a picture (slide 2)"),
         ("dose.xlsx", "Report 2026\n| id | when | amount | note |\n| ---", "hidden sheet Hid"),
+        ("ligatures.pdf", "السلام عليكم، الاجتماع في الغرفة 25 يوم الثلاثاء.", ""),
         ("dose.pdf", "10⁻³ H₂O", ""),
     ],
 )

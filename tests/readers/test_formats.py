@@ -27,6 +27,11 @@ def test_front_matter_is_no_heading():
     assert parse(text.encode(), "a.md") == [Section("Boiler", text)]
 
 
+def test_a_glyph_that_its_font_does_not_name_is_not_taken_for_a_letter():
+    [page] = parse(pdf(r"Dose \003 50"), "a.pdf", (told := []).append)
+    assert page.text.split()[:2] == ["Dose", "50"] and "font does not name" in told[0]
+
+
 def test_pdf_word_and_html_say_where_text_stands():
     assert parse(pdf("One", "", "Three"), "a.pdf") == [
         Section("page 1", "One"),
