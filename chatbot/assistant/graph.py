@@ -13,9 +13,14 @@ from chatbot.tools.documents import documents_tool
 from chatbot.tools.memory import memory_tools
 from chatbot.tools.web import web_tools
 
+# With the rule alone, a small model also says "I don't know" to tasks on files.
 SYSTEM = """\
 You are a helpful assistant in a terminal. Answer briefly and directly: one solution, with no \
-preamble and no offer of more help. Go into detail only when the task needs it."""
+preamble and no offer of more help. Go into detail only when the task needs it.
+Never make up a detail of the user's calendar, bills, servers or accounts. If neither they nor a \
+tool can tell you, say so. Examples:
+"What is the address of the build server?" I don't know. You have not told me.
+"list the newest files in docs/" `ls -lt docs | head`"""
 
 
 def search_tools(resources: Resources) -> list[BaseTool]:

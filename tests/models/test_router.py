@@ -169,6 +169,15 @@ def test_a_search_that_found_nothing_is_tried_once_in_other_words():
     assert step(model, "Zahnarzt?", *searched("a"), *searched("b")) is None
 
 
+def test_what_past_threads_lack_is_looked_for_in_the_notes():
+    threads = traits(transient=True)(search_web.model_copy(update={"name": "search_threads"}))
+    router = Router([threads, traits(on_a_guess=True)(search_notes.model_copy())])
+    call = {"name": "search_threads", "args": {"query": "dentist"}, "id": "1"}
+    nothing = ToolMessage("", tool_call_id="1", response_metadata={"sources": []})
+    turn = [HumanMessage("When did we say?"), AIMessage("", tool_calls=[call]), nothing]
+    assert asyncio.run(router.next_call(Model({}), turn, as_prompt))["name"] == "search_notes"
+
+
 def test_the_one_argument_of_a_tool_that_takes_words_is_written_as_text():
     @traits(takes_words=True)
     @tool

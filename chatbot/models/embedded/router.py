@@ -177,7 +177,7 @@ class Router:
         if (failed or len(made) >= MOST_CALLS) and not forced:
             return None
         if [notes(result).get("sources") for result in results.values()] == [[]]:
-            forced = made[0]["name"]  # a search that found nothing is tried in other words
+            forced = self._second_try(made[0]["name"])
         await server.begin_routing_with(self.prefix)
         asked, steps = self.prompt(messages) + ACTION, ""
         for call in made:
@@ -199,6 +199,12 @@ class Router:
         if arguments is None or (name, arguments) in [(c["name"], c["args"]) for c in made]:
             return None
         return _in_users_words(option, arguments, messages)
+
+    def _second_try(self, name: str) -> str:
+        """After a search that found nothing: the notes, if it was private, or else other words."""
+        guesses = [o.name for o in self.options.values() if trait(o.tool, "on_a_guess")]
+        is_private = name in self.options and trait(self.options[name].tool, "transient")
+        return guesses[0] if guesses and is_private else name
 
 
 def _outcome(result: ToolMessage) -> str:
