@@ -18,6 +18,7 @@ PART_BYTES = 16_000  # fits uncut in half of a small context
 
 def web_tools(settings: Settings) -> list[BaseTool]:
     engine = Engine(settings)
+    last_page: dict[str, list[str]] = {}  # so that its parts are all of one version
 
     @traits(status="searching the web: {query}", takes_words=True)
     @tool(response_format="content_and_artifact")
@@ -35,9 +36,13 @@ def web_tools(settings: Settings) -> list[BaseTool]:
     @tool(response_format="content_and_artifact")
     async def read_page(url: str, part: int = 1) -> tuple[str, list[str]]:
         """Read or summarise the page at a URL. Give it exactly as the user or a result had it."""
-        page = await pages.fetch(url if "://" in url else f"https://{url}", settings)
-        text = await in_thread(whole_text, *pages.as_file(page))
-        parts = await in_thread(split, text, PART_BYTES)
+        parts = last_page.get(url)
+        if part == 1 or not parts:
+            page = await pages.fetch(url if "://" in url else f"https://{url}", settings)
+            text = await in_thread(whole_text, *pages.as_file(page))
+            parts = await in_thread(split, text, PART_BYTES)
+            last_page.clear()
+            last_page[url] = parts
         if not 1 <= part <= len(parts):
             raise ChatbotError(f"{url} has no part {part}. Its last is part {len(parts)}.")
         # At the top, because a result that is too long for the context loses its end.

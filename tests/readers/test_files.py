@@ -189,6 +189,7 @@ def test_a_long_page_is_read_in_parts(chatbot, provider, web):
     first, second, third = (request.last for request in provider.requests[1:])
     assert "part=2 reads on" in first and "Paragraph 799" not in first
     assert "Paragraph 799" in second and "has no part 3" in third
+    assert web.visits == ["/long"]
 
 
 @pytest.mark.parametrize("above", ["", "Report\n", "Costs,,Sales\n", "sep=,\n"])
