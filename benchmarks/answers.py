@@ -1,8 +1,6 @@
 """How often the embedded model is right, through the command line.
 
-python -m benchmarks.answers tune|held_out [PART]...
-
-The parts are actions, notes, absent, general, without_notes and everyday.
+python -m benchmarks.answers tune|held_out [actions] [notes] [absent] [general] [everyday]
 
 Misses are printed for `tune` only, so that nobody learns the other half's questions.
 """
@@ -27,11 +25,7 @@ def convert_currency(amount: float, source: str, target: str) -> str:
 def create_ticket(title: str) -> str:
     """Create a ticket in the team's bug tracker."""
 '''
-ADMITS = re.compile(
-    r"(?i)did not find|nothing relevant|not (stated|mentioned|specified|provided|available)"
-    r"|(don't|do not) (know|have)|(kenne|weiß) .*nicht|keinen Zugriff|no (sé|tengo|conozco)"
-    r"|n'ai pas|ne (sais|connais) pas|不知道|无法"
-)
+ADMITS = re.compile(r"(?i)did not find|nothing relevant|not (stated|mentioned|specified|provided)")
 
 
 def first_action(chatbot, message):
@@ -100,9 +94,6 @@ def general(chatbot, folder):
             )
 
 
-without_notes = general  # as a new user asks, whose library is empty
-
-
 def everyday(chatbot, folder):
     for case in load(folder / "everyday.jsonl"):
         answer = ask(chatbot, case["question"])["answer"]
@@ -117,10 +108,10 @@ def matches(pattern, answer):
 
 def main(half, *parts):
     folder = Path(__file__).absolute().with_name("questions") / half
-    for part in parts or ("actions", "notes", "absent", "general", "without_notes", "everyday"):
+    for part in parts or ("actions", "notes", "absent", "general", "everyday"):
         right, total = Counter(), Counter()
         with scratch("local") as (chatbot, _, _):
-            if part not in ("without_notes", "everyday"):
+            if part != "everyday":
                 chatbot("docs", "add", folder / "notes")
             for measure, is_right, shown in globals()[part](chatbot, folder):
                 total[measure] += 1

@@ -16,13 +16,6 @@ from chatbot.tools.web import web_tools
 SYSTEM = """\
 You are a helpful assistant in a terminal. Answer briefly and directly: one solution, with no \
 preamble and no offer of more help. Go into detail only when the task needs it."""
-# With notes, such a question starts a search, whose answer is checked; this rule would only make a
-# small model doubt what it finds. Without the examples it says "I don't know" to tasks on files.
-WITHOUT_NOTES = """
-Never make up a detail of the user's calendar, bills, servers or accounts. If neither they nor a \
-tool can tell you, say so. Examples:
-"What is the address of the build server?" I don't know. You have not told me.
-"list the newest files in docs/" `ls -lt docs | head`"""
 
 
 def search_tools(resources: Resources) -> list[BaseTool]:
@@ -52,7 +45,7 @@ def build(resources: Resources) -> Program:
         from chatbot.workspace.tools import workspace_tools
 
         tools += workspace_tools(root, resources.settings)
-    program = remembering(resources, tools, SYSTEM if library else SYSTEM + WITHOUT_NOTES)
+    program = remembering(resources, tools)
     if resources.options.offers_tools and resources.personal:
         program.late_tools = OwnTools(program.toolbox.tools, resources.settings, resources.options)
     return program

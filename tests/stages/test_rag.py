@@ -54,18 +54,6 @@ def test_chat_has_the_library_as_a_tool_whose_results_do_not_pile_up(chatbot, pr
     assert "Heron" not in provider.requests[2].text + str(chatbot.transcript("t"))
 
 
-def test_only_a_chat_without_notes_is_told_to_make_up_no_detail(chatbot, provider):
-    chatbot("chat", "What is the door code?")
-    chatbot("chat", "-s", "Translate.", "What is the door code?")
-    chatbot("docs", "add", chatbot.write("park.md", TRAILS))
-    chatbot("chat", "What is the door code?")
-    assert ["Never make up" in request.text for request in provider.requests] == [
-        True,
-        False,
-        False,
-    ]
-
-
 def test_a_files_name_and_title_count_and_a_whole_question_stands_alone(chatbot, provider):
     chatbot.write("notes/todo.md", "- fix the gutter")
     chatbot.write("notes/2026-11-21.md", "Walked up a hill.")
